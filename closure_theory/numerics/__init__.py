@@ -1,0 +1,1 @@
+"""Argument checks and the linear algebra that every other folder shares."""

@@ -1,0 +1,1 @@
+"""One file a figure: each computes theory or reads records, and none trains."""

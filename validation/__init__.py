@@ -1,0 +1,1 @@
+"""The evidence: claims checked against training runs, and benchmarks."""
