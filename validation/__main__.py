@@ -2,10 +2,12 @@
 
 import click
 
-from validation import bench
+from validation import bench, run, scorecard
 
 
-@click.group(commands=[bench.command], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[run.command, scorecard.command, bench.command], context_settings={"help_option_names": ["-h", "--help"]}
+)
 def main() -> None:
     """The evidence behind closure-theory."""
 
