@@ -1,6 +1,6 @@
 """Episodes: time runs down the rows, and action t is the one taken after observation t."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,14 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.numerics.checks import to_numpy
+from closure_theory.results import counted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
     """Logged episodes. Each list has one (steps, columns) array per episode, and all have the same steps.
 
     `actions[e][t]` is taken after `observations[e][t]`, and `rewards[e][t]` is what that action earned.
     Where a file has no action or reward for an episode's last observation, that row is NaN.
+
+    Attributes:
+        names: The column names of "observations", "actions", "query" and each role in `extra`.
+        notes: What was assumed about the file, and what was left out.
+        terminals: One flag a step, true where that step's action terminated the episode. A time-out is false.
+        extra: Further roles that were asked for, such as a latent, with the same steps as the observations.
+        frame_shape: The shape of one observation before it was flattened, when it is an image or a grid.
+        discrete_actions: Whether the actions are a few whole-number choices.
     """
 
     observations: list[NDArray[Any]]
@@ -24,6 +33,27 @@ class Episodes:
     query: list[NDArray[Any]] | None = None
     names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    terminals: list[NDArray[np.bool_]] | None = None
+    extra: Mapping[str, list[NDArray[Any]]] = field(default_factory=dict)
+    frame_shape: tuple[int, ...] | None = None
+    discrete_actions: bool = False
+
+    def describe(self) -> list[str]:
+        """One line each for the size, the columns of every role, and every note."""
+        lengths = [len(episode) for episode in self.observations]
+        shortest, longest = min(lengths, default=0), max(lengths, default=0)
+        size = f"{counted(len(lengths), 'episode')} of {shortest:,}"
+        size += f" to {longest:,} steps" if longest > shortest else " steps"
+        roles = [f"{role} ({len(names):,}): {listed(names)}" for role, names in self.names.items() if names]
+        return [f"{size} ({sum(lengths):,} in all)" if len(lengths) > 1 else size, *roles, *self.notes]
+
+    def __repr__(self) -> str:
+        return "\n  ".join(self.describe())
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names in a line, with the middle of a long list cut out."""
+    return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
 
 
 def as_episodes(data: Any, name: str) -> list[NDArray[Any]]:
