@@ -19,13 +19,13 @@ class Sources:
     total_variance: float
 
 
-def sources_of(covariance: Any, name: str) -> Sources:
+def sources_of(covariance: Any, name: str, size: int | None = None) -> Sources:
     """Whiten a user's covariance on its range, whatever its units.
 
     A pivoted Cholesky factor is a tenth of the work of an eigendecomposition, and stops at the rank.
     """
     given = to_numpy(covariance, name)
-    matrix = as_covariance(given, name)
+    matrix = as_covariance(given, name, size)
     deviations = np.sqrt(matrix.diagonal())
     if not deviations.any():
         raise ValueError(f"{name} is zero: nothing varies")
