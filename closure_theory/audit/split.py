@@ -1,0 +1,147 @@
+"""Line up the rows of several arrays, and split them so that no fold sees another's neighbours in time."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from closure_theory.data.episodes import as_episodes
+from closure_theory.numerics.cca import whitener
+from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice
+from closure_theory.numerics.ridge import variances
+from closure_theory.results import counted
+
+SPLITS = ("auto", "episodes", "blocks")
+
+_FEWEST_ROWS_A_FOLD = 10
+_BLOCKS_A_FOLD = 4
+# The gap ends where the autocorrelations of the closure's directions sum to less than this.
+_FORGOTTEN = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """How rows were held out: by whole "episodes", or in "blocks" of time with `gap` steps dropped between them.
+
+    `fold` is each row's fold, or -1 in a gap. `unit` is its episode or stretch of time; intervals treat
+    units as independent.
+    """
+
+    kind: str
+    folds: int
+    gap: int
+    episodes: int
+    steps: int
+    fold: NDArray[np.intp] = field(repr=False)
+    unit: NDArray[np.intp] = field(repr=False)
+
+    def describe(self) -> str:
+        how = "whole episodes" if self.kind == "episodes" else f"blocks of time, {counted(self.gap, 'step')} apart"
+        return f"Held out in {self.folds} folds of {how}."
+
+
+def stack_rows(**named: Any) -> tuple[list[NDArray[Any]], NDArray[np.intp]]:
+    """Each argument as one finite (rows, columns) array in its own dtype, and the lengths of the shared episodes."""
+    episodes = {name: as_episodes(data, name) for name, data in named.items()}
+    first = next(iter(episodes))
+    for name, parts in episodes.items():
+        _check_aligned(first, episodes[first], name, parts)
+    lengths = np.array([len(part) for part in episodes[first]])
+    return [_stacked(parts, name) for name, parts in episodes.items()], lengths[lengths > 0]
+
+
+def _check_aligned(name: str, parts: list[NDArray[Any]], other_name: str, others: list[NDArray[Any]]) -> None:
+    if len(parts) != len(others):
+        raise ValueError(
+            f"{name} holds {counted(len(parts), 'episode')} and {other_name} holds {len(others):,}; their lengths "
+            "must match. A 2-D array is one episode, and a 3-D array is (episodes, steps, columns): give one number "
+            "a step as x[..., None], and a single episode of shape (steps, groups, classes) as x[None]"
+        )
+    for index, (part, other) in enumerate(zip(parts, others, strict=True)):
+        if len(part) != len(other):
+            where = f" in episode {index}" if len(parts) > 1 else ""
+            raise ValueError(
+                f"{name} has {counted(len(part), 'step')}{where} and {other_name} has {len(other):,}; "
+                "their lengths must match, with time running down the rows"
+            )
+
+
+def _stacked(parts: list[NDArray[Any]], name: str) -> NDArray[Any]:
+    rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if not rows.size:
+        raise ValueError(f"{name} is empty: it has {counted(len(rows), 'step')} of {counted(rows.shape[1], 'column')}")
+    if rows.dtype.kind == "f" and not np.isfinite(rows).all():
+        for index, part in enumerate(parts):
+            as_finite(part, f"{name}[{index}]" if len(parts) > 1 else name)
+    return rows
+
+
+def whitening(values: Array) -> Array:
+    """The (columns, rank) map to uncorrelated directions of unit variance; constant columns get no weight."""
+    centred = (values - values.mean(axis=0)) * np.isfinite(variances(values))
+    return whitener(centred.T @ centred / len(values))
+
+
+def autocovariances(series: Array, lags: int) -> Array:
+    """The sums of x(t) x(t + lag) down each column, for lags 0 to `lags` − 1."""
+    size = scipy.fft.next_fast_len(len(series) + lags, real=True)
+    spectrum = scipy.fft.rfft(series.T, size)
+    return scipy.fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, :lags].T
+
+
+def split_rows(
+    lengths: NDArray[np.intp], targets: Array, *, split: str, folds: int, gap: int | None, rng: np.random.Generator
+) -> Split:
+    """Deal whole episodes to the folds if they fill them evenly; otherwise cut time into blocks with gaps."""
+    check_choice(split, "split", SPLITS)
+    folds = as_count(folds, "folds", minimum=3)
+    gap = None if gap is None else as_count(gap, "gap", minimum=0)
+    steps = int(lengths.sum())
+    if steps < _FEWEST_ROWS_A_FOLD * folds:
+        raise ValueError(
+            f"Too few episodes or steps to hold any out: found {counted(steps, 'step')} in "
+            f"{counted(len(lengths), 'episode')}, and {folds} folds need at least {_FEWEST_ROWS_A_FOLD * folds} steps"
+        )
+    if split == "episodes" and len(lengths) < folds:
+        raise ValueError(
+            f"Too few episodes to split by episode: found {len(lengths)}, and {folds} folds need one each. "
+            "Record more, or pass split='blocks'"
+        )
+    white = (targets - targets.mean(axis=0)) @ whitening(targets)
+    if split == "auto":
+        even = len(lengths) >= folds and lengths.max() <= 2 * steps / folds
+        split = "episodes" if even and not _consecutive(white, lengths) else "blocks"
+    if split == "blocks":
+        return _by_blocks(lengths, folds, _memory(white, steps // folds // 5) if gap is None else gap)
+    # Longest first, so that the folds come out alike in size; ties fall at random.
+    order = np.lexsort((rng.random(len(lengths)), -lengths))
+    fold = np.repeat(np.argsort(order) % folds, lengths)
+    return Split("episodes", folds, 0, len(lengths), steps, fold, np.repeat(np.arange(len(lengths)), lengths))
+
+
+def _consecutive(white: Array, lengths: NDArray[np.intp]) -> bool:
+    """Whether each episode starts where the last one ended, as the chunks of one long recording do."""
+    starts = np.cumsum(lengths) - lengths
+    from_last_end = np.sum((white[starts[1:]] - white[starts[1:] - 1]) ** 2)
+    from_last_start = np.sum((white[starts[1:]] - white[starts[:-1]]) ** 2)
+    return bool(from_last_end < 0.5 * from_last_start)
+
+
+def _memory(white: Array, longest: int) -> int:
+    """The steps after which the closure has forgotten its past, and at most `longest`."""
+    forgotten = autocovariances(white, longest + 2)[1:].sum(axis=1) < _FORGOTTEN * len(white)
+    return int(forgotten.argmax()) if forgotten.any() else longest
+
+
+def _by_blocks(lengths: NDArray[np.intp], folds: int, gap: int) -> Split:
+    steps = int(lengths.sum())
+    block = (steps - gap * (folds - 1)) / folds
+    if block < _FEWEST_ROWS_A_FOLD // 2:
+        raise ValueError(f"gap={gap} leaves too few of the {steps:,} steps for {folds} folds; pass a smaller gap")
+    position, offset = np.divmod(np.arange(steps), block + gap)
+    fold = np.where(offset < block, position, -1).astype(np.intp)
+    pieces = int(np.clip(block // (2 * gap + 1), 1, _BLOCKS_A_FOLD))
+    unit = np.where(fold >= 0, fold * pieces + offset * pieces // block, -1).astype(np.intp)
+    return Split("blocks", folds, gap, len(lengths), steps, fold, unit)

@@ -1,0 +1,189 @@
+"""Cross-fitted ridge regression: one pass over the rows, and one decomposition a fold for the whole penalty path."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack
+
+from closure_theory.numerics.checks import EPS, Array, require_memory
+
+# Per row, on features of unit variance. The last ones reach signals that are a millionth of a column's spread.
+PENALTIES = 10.0 ** np.array([6, 3, *np.arange(2, -4.5, -0.5), -5, -6, -8, -10, -12])
+
+_CHUNK_ROWS = 1024
+_LAPACK_BLOCK = 64
+# The strongest penalty within this share of the least loss wins: it costs nothing, and tames rarely active features.
+_LOSS_SLACK = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeProbe:
+    """Held-out `predictions` (NaN on unused rows) and their `r2` per target (NaN for a constant one).
+
+    `weights` and `intercept` are the mean of the folds' fits, in the units of the data.
+    """
+
+    r2: Array
+    predictions: Array
+    weights: Array
+    intercept: Array
+
+    def predict(self, features: NDArray[Any]) -> Array:
+        """The targets of new rows."""
+        return features @ self.weights + self.intercept
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePath:
+    """For each fold, the fits on the other folds at every penalty, and their errors on it.
+
+    Shapes: `weights` (folds, penalties, features, targets), `intercepts` (folds, penalties, targets) and
+    `error_products` (folds, penalties, targets, targets), the sum over the fold's rows of residual times residual.
+    """
+
+    features: NDArray[Any]
+    targets: Array
+    folds: NDArray[np.intp]
+    weights: Array
+    intercepts: Array
+    error_products: Array
+
+    def errors_elsewhere(self, fold: int) -> Array:
+        """The error products of all other folds: what may be used to choose anything for `fold`."""
+        return np.delete(self.error_products, fold, axis=0).sum(axis=0)
+
+    def fit(self, fold: int, directions: Array) -> tuple[Array, Array]:
+        """Weights and intercepts that predict `targets @ directions` on `fold`, each column at its own penalty."""
+        losses = np.abs((self.errors_elsewhere(fold) @ directions * directions).sum(axis=1))
+        chosen = (losses <= losses.min(axis=0) * (1 + _LOSS_SLACK) + 1e-12 * losses[0]).argmax(axis=0)
+        weights = np.empty((self.weights.shape[2], len(chosen)))
+        for penalty in set(chosen):
+            weights[:, chosen == penalty] = self.weights[fold, penalty] @ directions[:, chosen == penalty]
+        return weights, (self.intercepts[fold, chosen] * directions.T).sum(axis=1)
+
+    def predict(self, fits: list[tuple[Array, Array]]) -> Array:
+        """Each row as predicted by the fit of its fold; NaN on unused rows."""
+        predictions = np.full((len(self.folds), len(fits[0][1])), np.nan)
+        for fold, (weights, intercept) in enumerate(fits):
+            for rows in _chunks(self.folds == fold):
+                predictions[rows] = self.features[rows].astype(np.float64, copy=False) @ weights + intercept
+        return predictions
+
+    def probe(self) -> RidgeProbe:
+        """The probe of each target, its penalty chosen on the folds that are not being scored."""
+        fits = [self.fit(fold, np.eye(self.targets.shape[1])) for fold in range(len(self.weights))]
+        predictions = self.predict(fits)
+        used = self.folds >= 0
+        error = ((self.targets - predictions)[used] ** 2).mean(axis=0)
+        weights, intercept = (np.mean(part, axis=0) for part in zip(*fits, strict=True))
+        return RidgeProbe(1 - error / variances(self.targets[used]), predictions, weights, intercept)
+
+
+def ridge_probe(features: NDArray[Any], targets: Array, folds: NDArray[np.intp]) -> RidgeProbe:
+    """Predict finite (rows, columns) `targets` from `features`, each fold from the others. See `ridge_path`."""
+    return ridge_path(features, targets, folds).probe()
+
+
+def ridge_path(features: NDArray[Any], targets: Array, folds: NDArray[np.intp]) -> RidgePath:
+    """Fit all `PENALTIES`. `folds` numbers each row's fold from 0, or is -1 for a row to leave out.
+
+    Features are scaled to unit variance, so that their units do not matter.
+    """
+    (rows, width), columns, count = features.shape, targets.shape[1], int(folds.max()) + 1
+    size = min(rows, width) + columns
+    require_memory(
+        8 * ((count + 4) * size**2 + (count + 3) * len(PENALTIES) * (width + columns) * columns + 3 * width * size),
+        f"A probe of {columns:,} coordinates from {width:,} features",
+        "Audit one block of the latent at a time, or its leading principal components",
+    )
+    feature_mean, target_mean = features.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
+    if width <= rows:
+        products = _fold_products(features, feature_mean, targets - target_mean, folds)
+        scale = _inverse_scale(products.diagonal(axis1=1, axis2=2).sum(axis=0) / (folds >= 0).sum(), feature_mean)
+        weights, errors = _solve_folds(products, scale, columns)
+        slopes = weights[:, :, 1:]
+    else:
+        # Ridge sees only the span of the rows, so a latent wider than it is long is solved in that span.
+        scale = 1 / np.sqrt(np.nan_to_num(variances(features), nan=np.inf))
+        basis, spanned = scipy.linalg.qr(((features - feature_mean) * scale).T, mode="economic", overwrite_a=True)
+        products = _fold_products(spanned.T, np.zeros(rows), targets - target_mean, folds)
+        weights, errors = _solve_folds(products, np.ones(rows), columns)
+        slopes = (scale[:, None] * basis) @ weights[:, :, 1:]
+    return RidgePath(features, targets, folds, slopes, weights[:, :, 0] + target_mean - feature_mean @ slopes, errors)
+
+
+def variances(values: NDArray[Any]) -> Array:
+    """Each column's variance, and NaN for one that is constant up to rounding."""
+    return _unless_constant((values - values[0].astype(np.float64)).var(axis=0), values[0])
+
+
+def _unless_constant(variance: Array, level: NDArray[Any]) -> Array:
+    return np.where(np.sqrt(variance) > 16 * EPS * np.abs(level, dtype=np.float64), variance, np.nan)
+
+
+def _inverse_scale(squares: Array, mean: Array) -> Array:
+    return 1 / np.sqrt(np.nan_to_num(_unless_constant(squares[1 : 1 + len(mean)], mean), nan=np.inf))
+
+
+def _chunks(mask: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
+    rows = np.flatnonzero(mask)
+    return (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
+
+
+def _fold_products(features: NDArray[Any], mean: Array, targets: Array, folds: NDArray[np.intp]) -> Array:
+    """For each fold, the upper triangle of DᵀD with D = [1, features − mean, targets]."""
+    width, size = len(mean), 1 + len(mean) + targets.shape[1]
+    products = np.zeros((folds.max() + 1, size, size))
+    buffer = np.ones((_CHUNK_ROWS, size))
+    for fold, product in enumerate(products):
+        for rows in _chunks(folds == fold):
+            chunk = buffer[: len(rows)]
+            np.subtract(features[rows], mean, out=chunk[:, 1 : 1 + width])
+            chunk[:, 1 + width :] = targets[rows]
+            blas.dsyrk(1.0, chunk.T, beta=1.0, c=product.T, lower=True, overwrite_c=True)
+    return products
+
+
+def _solve_folds(products: Array, scale: Array, columns: int) -> tuple[Array, Array]:
+    """Weights with the intercept as their first row, and held-out error products, for every fold and penalty."""
+    size = 1 + len(scale)
+    scale = np.concatenate([[0.0], scale, np.ones(columns)])
+    total = products.sum(axis=0)
+    weights = np.empty((len(products), len(PENALTIES), size, columns))
+    errors = np.empty((len(products), len(PENALTIES), columns, columns))
+    for fold, held_out in enumerate(products):
+        fitted = total[:size] - held_out[:size]
+        count, means = fitted[0, 0], fitted[0] / fitted[0, 0]
+        blas.dger(-count, means, means[:size], a=fitted.T, overwrite_a=True)
+        fitted *= scale
+        fitted *= scale[:size, None] / count
+        weights[fold] = _shifted_solves(fitted[:, :size], fitted[:, size:]) * scale[:size, None]
+        weights[fold, :, 0] = means[size:] - means[:size] @ weights[fold]
+        # A residual is D @ [weights; −I], so its products follow from DᵀD without another look at the rows.
+        minus_identity = np.broadcast_to(-np.eye(columns), errors[fold].shape)
+        maps = np.concatenate([weights[fold], minus_identity], axis=1).transpose(0, 2, 1).copy()
+        mapped = blas.dsymm(1.0, held_out.T, maps.reshape(-1, len(scale)).T, lower=True)
+        errors[fold] = maps @ mapped.T.reshape(maps.shape).transpose(0, 2, 1)
+    return weights, errors
+
+
+def _shifted_solves(upper: Array, right: Array) -> Array:
+    """(S + αI)⁻¹ `right` for each penalty α, from the upper triangle of S.
+
+    S = QTQᵀ with T tridiagonal serves every α as an eigendecomposition would, at a third of its cost.
+    """
+    size, columns = right.shape
+    packed, diagonal, beside, tau, _ = lapack.dsytrd(upper.T, lower=True, lwork=_LAPACK_BLOCK * size)
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotate(block: Array, transpose: str) -> Array:
+        work = _LAPACK_BLOCK * (block.shape[1] + 2 * _LAPACK_BLOCK)
+        return np.vstack([block[:1], lapack.dormqr("L", transpose, reflectors, tau, block[1:], work)[0]])
+
+    rotated = rotate(right, "T")
+    solved = np.hstack([lapack.dgtsv(beside, diagonal + penalty, beside, rotated)[3] for penalty in PENALTIES])
+    return rotate(solved, "N").reshape(size, len(PENALTIES), columns).transpose(1, 0, 2)

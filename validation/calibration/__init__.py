@@ -1,0 +1,1 @@
+"""Error rates of the statistical rules, measured on planted data."""
