@@ -20,7 +20,13 @@ HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES)
 
 
+class UnusableArrayError(ValueError):
+    """An intact entry of a file that is not data of the kind needed. The file's other entries can still be used."""
+
+
 class _LazyArrays(Mapping[str, Any]):
+    """Arrays that are read each time they are asked for."""
+
     def __init__(self, path: Path, loaders: Loaders) -> None:
         self._path, self._loaders = path, loaders
 
@@ -62,7 +68,8 @@ def reading(what: object) -> Iterator[None]:
     except ImportError:
         raise
     except Exception as error:
-        raise ValueError(f"cannot read {what}: {str(error) or type(error).__name__}") from error
+        kind = UnusableArrayError if isinstance(error, UnusableArrayError) else ValueError
+        raise kind(f"cannot read {what}: {str(error) or type(error).__name__}") from error
 
 
 def _require_room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -73,7 +80,7 @@ def _check_npy_header(stream: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
-        raise ValueError("it holds pickled Python objects, which are never loaded. Save plain numeric arrays")
+        raise UnusableArrayError("it holds pickled Python objects, which are never loaded. Save plain numeric arrays")
     stream.seek(0)
     return shape, dtype
 
@@ -85,14 +92,14 @@ def _npy(path: Path) -> Loaders:
 
 
 def _npz(path: Path) -> Loaders:
-    archive = zipfile.ZipFile(path)
-
+    # Opened anew for each array: a replay folder has more files than a process may hold open.
     def load(member: str) -> Any:
-        with archive.open(member) as stream:
+        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
             _require_room(*_check_npy_header(stream))
             return npy.read_array(stream, allow_pickle=False)
 
-    return {name.removesuffix(".npy"): partial(load, name) for name in archive.namelist() if name.endswith(".npy")}
+    with zipfile.ZipFile(path) as archive:
+        return {name[:-4]: partial(load, name) for name in archive.namelist() if name.endswith(".npy")}
 
 
 def _mat(path: Path) -> Loaders:
@@ -142,7 +149,7 @@ def _hdf5(path: Path) -> Loaders:
 
     def list_dataset(name: bytes, info: Any) -> None:
         if info.type == h5py.h5o.TYPE_DATASET:
-            loaders[name.decode()] = partial(read_dataset, file, name)
+            loaders[name.decode()] = partial(_read_dataset, file, name)
 
     if path.suffix.lower() == ".mat":
         for name in file:
@@ -153,7 +160,7 @@ def _hdf5(path: Path) -> Loaders:
     return loaders
 
 
-def read_dataset(group: Any, name: bytes) -> Any:
+def _read_dataset(group: Any, name: bytes) -> Any:
     """One dataset of an open HDF5 group, by h5py's low-level calls, which are far quicker on many small ones."""
     from h5py import h5d, h5s
 
@@ -168,7 +175,7 @@ def read_dataset(group: Any, name: bytes) -> Any:
 
 
 def _from_matlab(dataset: Any) -> Any:
-    array = read_dataset(dataset.file, dataset.name.encode())
+    array = _read_dataset(dataset.file, dataset.name.encode())
     return array["real"] + 1j * array["imag"] if array.dtype.names else array
 
 

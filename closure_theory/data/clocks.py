@@ -1,0 +1,91 @@
+"""Columns that only tell the time: counters and dates, named or not."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from closure_theory.numerics.checks import Array
+
+_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d[ -][A-Za-z]{3,9}[ -]\d|[A-Za-z]{3,9} \d{1,2},? \d{4}|\d:\d\d")
+_FEWEST_ROWS = 8
+_SHORTEST_EPISODE = 5
+
+
+def might_count(head: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each column of the first rows, whether it moves one way as a counter or an episode number does."""
+    steps = np.diff(head.astype(float), axis=0)
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    stairs = (falls == 0) & (head[0] == np.round(head[0])) & ((steps == 0) | (steps == 1)).all(axis=0)
+    return stairs | (np.maximum(rises, falls) >= 0.75 * len(steps))
+
+
+def counts(column: NDArray[Any]) -> bool:
+    """Whether a column rises by a steady step, apart from a few gaps and from restarts at its lowest value."""
+    column = column.astype(float)
+    column = column[np.isfinite(column)]
+    steps = np.diff(column)
+    if len(column) < _FEWEST_ROWS or (step := np.median(steps)) <= 0:
+        return False
+    restarts_cleanly = (column[1:][steps <= 0] == column.min()).all()
+    return bool(restarts_cleanly and np.mean(np.abs(steps - step) <= step / 2) >= 0.75)
+
+
+def numbers_episodes(column: NDArray[Any]) -> bool:
+    """Whether a column is whole numbers that go up by one after each of several long stretches."""
+    steps = np.diff(column.astype(float))
+    rises = np.count_nonzero(steps)
+    return bool(2 <= rises <= len(steps) / _SHORTEST_EPISODE and column[0] in (0, 1) and np.isin(steps, (0, 1)).all())
+
+
+def mostly_one_way(column: NDArray[Any]) -> bool:
+    """Whether a column with a name such as "t" is a clock, and not a temperature."""
+    steps = np.diff(column.astype(float))
+    whole = (column == np.round(column)).all()
+    return bool(whole or not (steps < 0).any() or counts(column) or counts(-column.astype(float)))
+
+
+def as_dates(column: NDArray[Any]) -> NDArray[Any] | None:
+    """Dates or times of day, from text in any one spelling or from numbers such as 20240131."""
+    if column.dtype.kind in "Mm":
+        return column
+    if column.dtype.kind in "iuf":
+        if not (column.min() > 1.8e7 and column.max() < 2.2e7 and (column % 1 == 0).all()):
+            return None
+        dates = _parse(column.astype(np.int64).astype(str))
+        return None if dates is None or np.isnat(dates).any() else dates
+    first = next((cell for cell in column[:100] if isinstance(cell, str) and cell), "")
+    return _parse(column) if _DATE.search(first[:64]) else None
+
+
+def _parse(text: NDArray[Any]) -> NDArray[Any] | None:
+    """Day first or month first, whichever reads more rows, or else gives the steadier steps."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    first = next(str(cell) for cell in text if isinstance(cell, str) and cell)
+    with warnings.catch_warnings(action="ignore"):
+        formats = dict.fromkeys(guess_datetime_format(first, dayfirst=day_first) for day_first in (False, True))
+    readings = [pd.to_datetime(text, format=f, errors="coerce", utc=True).tz_localize(None) for f in formats if f]
+    dates = [reading.to_numpy() for reading in readings or [pd.to_timedelta(text, errors="coerce")]]
+    best = min(dates, key=lambda d: (np.isnat(d).sum(), np.nanstd(np.diff(as_ticks(d)), where=len(d) > 1)))
+    return None if np.isnat(best).mean() > 0.5 else best
+
+
+def as_ticks(column: NDArray[Any]) -> Array:
+    """A clock as plain numbers, NaN where it is missing. Large stamps lose no digits, being counted from the first."""
+    if column.dtype.kind in "Mm":
+        known = column[~np.isnat(column)]
+        return (column - known[0]) / np.timedelta64(1, "s") if len(known) else np.full(len(column), np.nan)
+    if column.dtype.kind in "iu":
+        return (column.astype(np.int64) - column[0].astype(np.int64)).astype(float)
+    return column.astype(float)
+
+
+def steadiness(ticks: Array) -> float:
+    """The share of steps that have the usual, non-zero size."""
+    steps = np.diff(ticks[:10_000])
+    moving = steps[np.abs(steps) > 0]
+    return float(np.mean(np.isclose(steps, np.median(moving), rtol=0.01, atol=0))) if len(moving) else 0.0

@@ -1,0 +1,103 @@
+"""The role of each column that the user gave none: what is observed, what tells the time, and what is left out."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from closure_theory.data.clocks import as_dates, counts, might_count, mostly_one_way, numbers_episodes
+from closure_theory.data.columns import Pick, labels, values, whole, without
+from closure_theory.data.episodes import listed
+from closure_theory.data.log import Log
+from closure_theory.data.roles import FLAGS
+
+_HEAD_ROWS = 64
+_REASONS = {"next": "next observations", "bookkeeping": "bookkeeping", "calendar": "time", "counter": "time"}
+
+
+@dataclass
+class Defaults:
+    """The columns that have each role by their names or their values."""
+
+    episode: list[Pick] = field(default_factory=list)
+    time: list[Pick] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    observations: list[Pick] = field(default_factory=list)
+    reasons: dict[Pick, str] = field(default_factory=dict)
+
+
+def find_defaults(log: Log, taken: list[Pick], *, observe: bool, find_counters: bool) -> Defaults:
+    """Sort the columns that are not `taken`. Without `observe`, no array is read just to be an observation."""
+    found = Defaults()
+    observed = set(log.observed) if observe or log.is_table or len(log.keys) == 1 else set()
+    keys = [key for key, role in log.roles.items() if key in observed or role in (*FLAGS, "episode", "time", "counter")]
+    for pick in without(whole(log, log.usable(keys)), taken):
+        role = _confirmed_role(log, pick)
+        if role in FLAGS:
+            found.flags.append(pick.key)
+        elif role == "episode":
+            found.episode.append(pick)
+        elif role in ("time", "counter"):
+            found.time.append(pick)
+        if role is not None:
+            found.reasons[pick] = "episode flags" if role in FLAGS else _REASONS.get(role, role)
+        elif pick.key in observed:
+            odd = _odd_columns(log, pick, find_counters)
+            found.reasons |= odd
+            found.time += [column for column, reason in odd.items() if reason == "a counter"]
+            found.episode += [column for column, reason in odd.items() if reason == "an episode number"]
+            found.observations += without([pick], odd)
+    return found
+
+
+def _confirmed_role(log: Log, pick: Pick) -> str | None:
+    """The role in a column's name, if its values bear it out; "text" for any other column that is no number."""
+    role, block = log.roles[pick.key], values(log, pick)
+    column, single = block[:, 0], log.matrix(pick.key).shape[1] == 1
+    if role in ("actions", "next", "bookkeeping") or (single and role == "time"):
+        return role
+    if block.dtype.kind not in "biuf":
+        return "episode" if single and role == "episode" else "text" if as_dates(column) is None else "time"
+    if not single or role in (None, "observations", "rewards"):
+        return None
+    known = column[np.isfinite(column)]
+    if role in FLAGS:
+        return role if ((known == 0) | (known == 1)).all() else None
+    if role == "counter":
+        return role if mostly_one_way(known) else None
+    return role if known.dtype.kind != "f" or (known == np.round(known)).all() else None
+
+
+def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
+    """The columns that are counters, episode numbers or mostly empty. The first rows rule out nearly all."""
+    if log[pick.key].ndim > 2:
+        return {}
+    matrix, odd = log.matrix(pick.key), {}
+    head = matrix[:_HEAD_ROWS, list(pick.columns)]
+    with np.errstate(invalid="ignore"):
+        gappy = np.isnan(head).mean(axis=0) > 0.5
+        suspects = gappy | (might_count(head) & find_counters)
+        for index in np.array(pick.columns)[suspects].tolist():
+            column = matrix[:, index]
+            if np.isnan(column).mean() > 0.5:
+                odd[Pick(pick.key, (index,))] = "mostly empty"
+            elif not find_counters or (column[: 100 * _HEAD_ROWS] == column[0]).all():
+                continue
+            elif counts(column):
+                odd[Pick(pick.key, (index,))] = "a counter"
+            elif counts(-column.astype(float)):
+                odd[Pick(pick.key, (index,))] = "a countdown"
+            elif not log.named("episode", "observations", *FLAGS) and numbers_episodes(column):
+                odd[Pick(pick.key, (index,))] = "an episode number"
+    return odd
+
+
+def left_out(log: Log, defaults: Defaults, used: list[Pick]) -> list[str]:
+    """A note that lists every column with no role, by reason."""
+    groups: dict[str, list[str]] = {}
+    for pick, reason in defaults.reasons.items():
+        groups.setdefault(reason, []).extend(labels(log, without([pick], used)))
+    groups["not chosen"] = labels(log, without(defaults.observations, used))
+    seen = {pick.key for pick in [*used, *defaults.reasons, *defaults.observations]}
+    groups["not chosen"] += [key for key in log.keys if key not in seen]
+    parts = [f"{listed(names)} ({reason})" for reason, names in groups.items() if names]
+    return [f"left out: {'; '.join(parts)}"] if parts else []

@@ -1,0 +1,187 @@
+"""Named arrays as logs: flat files, batches of episodes, a group for each episode, and known RL layouts."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from closure_theory.data.arrays import UnusableArrayError, reading
+from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg
+from closure_theory.data.log import Log, join
+from closure_theory.data.roles import FLAGS, names_a_grid, roles_of
+from closure_theory.numerics.checks import to_numpy
+
+# "episode_3/obs" (Minari), "data/demo_3/obs", "arr_3" (numpy.savez) or "runs/3" (a MATLAB cell array).
+_NUMBERED = re.compile(r"((?:[^/]+/)??(?:episode|ep|demo|traj|trajectory|run|trial|arr)_?|[^/]+/)(\d+)(?:/(.+))?")
+_DREAMER_INTERNALS = re.compile(r"(dyn|enc|dec|log)/.*|log_.*|discount|consec")
+_MOST_CHANNELS_ACROSS = 32
+
+
+def arrays_log(arrays: Mapping[str, Any], source: str, *, rows: int | None = None) -> Log:
+    """The log in a file's named arrays. `rows` is the number of steps, where another file has told it."""
+    groups = _episode_groups(arrays)
+    if not groups:
+        return _flat(arrays, {key: key for key in arrays}, source, rows)
+    parts = [_flat(arrays, keys, f"{name} of {source}", None, one_episode=True) for name, keys in groups.items()]
+    if not any(part.rows for part in parts):
+        raise ValueError(f"{source} has no rows")
+    return join([part for part in parts if part.rows], source, "read each numbered entry as an episode")
+
+
+def _episode_groups(arrays: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """For each numbered episode in order, its short keys and their full names."""
+    found: dict[tuple[str, int], dict[str, str]] = {}
+    for key in arrays:
+        if match := _NUMBERED.fullmatch(key):
+            found.setdefault((match[1], int(match[2])), {})[match[3] or "column"] = key
+    others = len(arrays) - sum(map(len, found.values()))
+    prefixes = list(dict.fromkeys(prefix for prefix, _ in found))
+    if not found or (others and "observations" in roles_of(list(arrays)).values()):
+        return {}
+    if prefixes == ["arr_"] and len({np.shape(arrays[keys["column"]])[1:] for keys in found.values()}) > 1:
+        return {}
+    # Side by side, as y{k} and u{k}, cell arrays hold the parts of the same episodes.
+    groups: dict[str, dict[str, str]] = {}
+    for (prefix, number), keys in sorted(found.items(), key=lambda item: item[0][1]):
+        label = prefix.rstrip("/_")
+        own = {(label if short == "column" else f"{label}/{short}"): key for short, key in keys.items()}
+        groups.setdefault(f"episode {number}", {}).update(keys if len(prefixes) == 1 else own)
+    return groups
+
+
+def _numbers(arrays: Mapping[str, Any], key: str, source: str) -> NDArray[Any]:
+    array = arrays[key]
+    if isinstance(array, np.ndarray) and holds_jpeg(array):
+        with reading(f"the images {key!r} in {source}"):
+            return decode_frames(array)
+    if not hasattr(array, "detach") and not hasattr(array, "toarray") and not np.ma.isMaskedArray(array):
+        array = np.asanyarray(array)
+        if array.dtype.kind in "USOMm":
+            return array
+    try:
+        return to_numpy(array, f"{key!r} in {source}")
+    except TypeError as error:
+        raise UnusableArrayError(str(error)) from None
+
+
+def _flat(
+    arrays: Mapping[str, Any], stored: dict[str, str], source: str, rows: int | None, *, one_episode: bool = False
+) -> Log:
+    """`stored` gives, for each key of the log, its name in `arrays`."""
+    roles = _roles(tuple(stored))
+    held: dict[str, NDArray[Any]] = {}
+
+    def peek(keys: list[str]) -> dict[str, NDArray[Any]]:
+        """The numeric arrays among `keys`, kept for their first use."""
+        for key in keys:
+            try:
+                held[key] = held[key] if key in held else _numbers(arrays, stored[key], source)
+            except UnusableArrayError:
+                if len(roles) == 1:
+                    raise
+        return {k: held[k] for k in keys if k in held and held[k].ndim and held[k].dtype.kind in "biuf"}
+
+    def fetch(key: str) -> NDArray[Any]:
+        return held.pop(key) if key in held else _numbers(arrays, stored[key], source)
+
+    keys = list(roles)
+    named = [key for key in keys if roles[key] == "observations"]
+    if "is_first" in roles and ("stepid" in roles or "discount" in roles):
+        return _dreamer(Log(source, keys, fetch, np.array([fetch("is_first").size]), keys))
+    candidates = peek(_without_images(named)[:1]) or peek(keys)
+    if not candidates:
+        raise ValueError(f"{source} holds no numeric arrays" + (f" among {', '.join(keys[:8])}" if keys else ""))
+    main_key = max(candidates, key=lambda key: candidates[key].size)
+    main = candidates[main_key]
+    log = Log(source, keys, fetch, np.array([len(main)]), _without_images(named) or keys)
+    if "indices" in roles and "acts" in roles and named:
+        return _imitation(log)
+    if main.ndim > 2 and not one_episode and rows != len(main):
+        per_step = peek([key for key in keys if roles[key] in ("actions", "rewards", *FLAGS)])
+        if _is_batch(main_key, main, list(per_step.values())):
+            return _batch(log, main_key, main.shape)
+        log.notes.append(f"read {main_key} {main.shape} as one {main.shape[1:]} frame a step")
+    if not len(main) and not one_episode:
+        raise ValueError(f"{main_key!r} in {source} has no rows")
+    return _upright(log, main_key, main.shape, rows) if source.lower().endswith(".mat") else log
+
+
+@functools.lru_cache(maxsize=16)
+def _roles(keys: tuple[str, ...]) -> dict[str, str | None]:
+    return roles_of(keys)
+
+
+def _without_images(keys: list[str]) -> list[str]:
+    """Images are observations by default only when nothing else is."""
+    return [key for key in keys if not names_a_grid(key)] or keys
+
+
+def _is_batch(name: str, main: NDArray[Any], per_step: list[NDArray[Any]]) -> bool:
+    episodes, steps = main.shape[:2]
+    if any(array.shape[:2] in ((episodes, steps), (episodes, steps - 1)) for array in per_step) and steps > 4:
+        return not any(array.shape == (episodes,) and array.dtype.kind == "f" for array in per_step)
+    return not any(len(array) in (episodes, episodes - 1) for array in per_step) and not holds_frames(name, main)
+
+
+def _batch(log: Log, name: str, shape: tuple[int, ...]) -> Log:
+    episodes, steps = shape[:2]
+    if not episodes * steps:
+        raise ValueError(f"{name!r} in {log.source} has no rows")
+
+    def fetch(key: str) -> NDArray[Any]:
+        array = log.fetch(key)
+        if array.shape[:2] in ((episodes, steps), (episodes, steps - 1)):
+            return array.reshape(episodes * array.shape[1], *array.shape[2:])
+        return array
+
+    note = f"read {name} {shape} as (episodes, steps, ...)"
+    return replace(log, fetch=fetch, runs=np.full(episodes, steps), notes=[note])
+
+
+def _upright(log: Log, name: str, shape: tuple[int, ...], rows: int | None) -> Log:
+    """MATLAB has no vectors, and its users often let time run along a row."""
+    across = len(shape) == 2 and shape[0] <= _MOST_CHANNELS_ACROSS and shape[1] >= 10 * shape[0] and rows != shape[0]
+    steps = shape[1] if across else shape[0]
+
+    def fetch(key: str) -> NDArray[Any]:
+        array = log.fetch(key)
+        return array.T if array.ndim == 2 and len(array) < steps - 1 <= array.shape[1] <= steps else array
+
+    notes = [f"read {name} {shape} with time along its rows"] if across else []
+    return replace(log, fetch=fetch, runs=np.array([steps]), notes=[*log.notes, *notes])
+
+
+def _imitation(log: Log) -> Log:
+    """`indices` splits the actions, and every episode has one more observation than actions."""
+    indices = log.fetch("indices").ravel().astype(np.intp)
+    runs = np.diff(indices, prepend=0, append=log.rows - len(indices) - 1) + 1
+    if runs.min() < 1:
+        raise ValueError(f"'indices' in {log.source} must rise from 0 to at most the number of actions")
+
+    def fetch(key: str) -> NDArray[Any]:
+        array = log.fetch(key)
+        if key != "terminal" or array.shape != runs.shape:
+            return array
+        flags = np.zeros(log.rows, bool)
+        flags[np.cumsum(runs) - 2] = array
+        return flags
+
+    keys = [key for key in log.keys if key != "indices"]
+    return replace(log, keys=keys, fetch=fetch, runs=runs, notes=["layout: imitation"], action_alignment="after")
+
+
+def _dreamer(log: Log) -> Log:
+    """Both store a reward on the row where it arrives. Only dreamerv3-torch does so with the action too."""
+    is_v3 = "stepid" in log.keys
+    plain = [key for key in log.keys if log.roles[key] in (None, "observations")]
+    return replace(
+        log,
+        observed=_without_images([key for key in plain if not _DREAMER_INTERNALS.fullmatch(key)]),
+        notes=[f"layout: {'DreamerV3' if is_v3 else 'dreamerv3-torch'} replay"],
+        action_alignment="after" if is_v3 else "before",
+        reward_alignment="before",
+    )

@@ -1,0 +1,153 @@
+"""CSV, TSV and whitespace tables, parsed by Arrow."""
+
+import codecs
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+from closure_theory.data.text_layout import (
+    MISSING,
+    NUMBER,
+    SPACES,
+    SPREADSHEET_ERRORS,
+    TextLayout,
+    find_layout,
+    is_remark,
+)
+from closure_theory.numerics.checks import require_memory
+from closure_theory.results import counted
+
+_BLOCK = 2**26
+_MOST_COLUMNS = 100_000
+_SAMPLE_LINES, _SAMPLE_BYTES = 100, 2**16
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_SUMMARY_ROW = re.compile(rb'[\s",;|]*(grand )?(totals?|sum|mean|average)\b', re.IGNORECASE)
+# A number as people write it, with grouped digits, brackets, a currency or a percent sign.
+_FORMATTED = re.compile(r"[-+−($€£]*\d{1,3}([,.'\s]\d{3})*([.,]\d+)?[-)%]?|[-+\d.]+d[-+]?\d+|\(\d+\.?\d*\)", re.I)
+_PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+
+
+def read_text_table(path: Path) -> tuple[pa.Table, list[str]]:
+    """The table in a text file, which may be compressed, and notes on what was skipped."""
+    data = _read_bytes(path)
+    lines = _first_lines(data)
+    if any(b"\0" in line for line in lines):
+        raise ValueError("it is not UTF-8 text. Save a table as UTF-8, or give a binary file its usual extension")
+    layout = find_layout([line.decode(errors="replace").rstrip("\r\n") for line in lines])
+    start = sum(map(len, lines[: layout.first_row]))
+    end, notes = _end_of_data(data)
+    table = _parse(memoryview(data)[start:end], layout)
+    names = layout.names or [f"column {index}" for index in range(layout.width)]
+    columns = [_as_numbers(column, name, layout) for name, column in zip(names, table.columns, strict=True)]
+    # A separator at the end of each line makes a last column with nothing in it.
+    while pa.types.is_null(columns[-1].type) and not (layout.names and names[len(columns) - 1]):
+        columns.pop()
+    table, empty = _without_empty_rows(pa.Table.from_arrays(columns, names[: len(columns)]))
+    return table, [*layout.notes, *notes, *([f"skipped {counted(empty, 'empty row')}"] if empty else [])]
+
+
+def _read_bytes(path: Path) -> bytes:
+    blocks = []
+    with pa.input_stream(str(path)) as stream:
+        size = stream.size() if stream.seekable() else 0
+        while True:
+            require_memory(3 * max(size, len(blocks) * _BLOCK), "the text", "Save it as .npy, which is memory-mapped")
+            blocks.append(stream.read(size or _BLOCK))
+            if size or not blocks[-1]:
+                return b"".join(blocks).removeprefix(codecs.BOM_UTF8)
+
+
+def _first_lines(data: bytes) -> list[bytes]:
+    """Enough lines to judge the layout by, however long the comments on top."""
+    lines: list[bytes] = []
+    content = size = 0
+    for match in _LINE.finditer(data):
+        line = match.group()
+        if len(line) > 32 * _MOST_COLUMNS or len(lines) > 100 * _SAMPLE_LINES:
+            raise ValueError(f"it is no table of up to {_MOST_COLUMNS:,} columns. Time must run down the rows")
+        lines.append(line)
+        if not is_remark(line[:20].decode(errors="replace").strip() or line.decode(errors="replace")):
+            content, size = content + 1, size + len(line)
+        if content >= _SAMPLE_LINES or (content >= 8 and size > _SAMPLE_BYTES):
+            break
+    return lines
+
+
+def _end_of_data(data: bytes) -> tuple[int, list[str]]:
+    """Where the data stops: before a last row of totals, if there is one."""
+    offset = max(0, len(data) - _SAMPLE_BYTES)
+    tail = data[offset:].rstrip(b" \t\r\n,;|`")
+    last = max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1
+    label = _SUMMARY_ROW.match(tail, last)
+    if label and label[2] not in tail[max(0, last - 2 * (len(tail) - last)) : last]:
+        return offset + last, [f"skipped the last row, which is labelled {label[2].decode()!r}"]
+    return len(data), []
+
+
+def _parse(body: Any, layout: TextLayout) -> pa.Table:
+    if layout.separator == SPACES:
+        body = b"\n".join([b" ".join(line.split()) for line in bytes(body).splitlines()])
+    ragged = []
+
+    def on_ragged_row(row: Any) -> str:
+        if is_remark(row.text.replace(layout.separator, " ")):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    names = [str(index) for index in range(layout.width)]
+    try:
+        return csv.read_csv(
+            pa.py_buffer(body),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=max(2**20, 1024 * layout.width)),
+            csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=on_ragged_row),
+            csv.ConvertOptions(null_values=[""], strings_can_be_null=True, decimal_point=layout.decimal_mark),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        found = f"{counted(row.actual_columns, 'cell')} and the others have {layout.width}"
+        raise ValueError(f"data row {row.number} ({row.text[:60]!r}) has {found}") from None
+
+
+def _as_numbers(column: pa.ChunkedArray, name: str, layout: TextLayout) -> pa.ChunkedArray:
+    """A column that Arrow took for text, as numbers if that is what it mostly holds."""
+    if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
+        return column
+    import pyarrow.compute as pc
+
+    if pa.types.is_binary(column.type):
+        column = pa.chunked_array([[cell and cell.decode(errors="replace") for cell in column.to_pylist()]])
+    column = pc.utf8_trim(column, ' \t"\u00a0')
+    lower = pc.utf8_lower(column)
+    missing = pa.array(MISSING + SPREADSHEET_ERRORS)
+    absent = pc.is_in(lower, missing)
+    sample = lower.filter(pc.invert(absent)).drop_null()[:200].to_pylist()
+    if sample and set(sample) <= {"true", "false"}:
+        lower = pc.replace_substring(pc.replace_substring(lower, "true", "1"), "false", "0")
+    elif 2 * sum(bool(NUMBER.fullmatch(cell) or _FORMATTED.fullmatch(cell)) for cell in sample) < len(sample):
+        return column
+    text = pc.replace_substring(lower, "−", "-")
+    if layout.decimal_mark == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    row = pc.index(pc.or_(absent, pc.match_substring_regex(text, _PLAIN)), False).as_py()
+    if row >= 0:
+        raise ValueError(
+            f"column {name!r} holds numbers, but data row {row + 1} has {column[row].as_py()[:40]!r}. Write plain "
+            f"numbers such as -1234{layout.decimal_mark}5, with no thousands separator, and leave missing ones empty"
+        )
+    return pc.if_else(absent, "nan", text).cast(pa.float64())
+
+
+def _without_empty_rows(table: pa.Table) -> tuple[pa.Table, int]:
+    if not all(column.null_count for column in table.columns):
+        return table, 0
+    import pyarrow.compute as pc
+
+    kept = table.filter(functools.reduce(pc.or_, (column.is_valid() for column in table.columns)))
+    return kept, len(table) - len(kept)
