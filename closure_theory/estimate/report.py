@@ -1,0 +1,61 @@
+"""An estimate in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from closure_theory.results import Summary, counted
+
+if TYPE_CHECKING:
+    from closure_theory.estimate.result import ClosureEstimate
+
+_CONDITIONS = {None: "", "actions": ", given the actions", "policy": ", under this policy"}
+_FEWEST_WINDOWS_TO_TEST = 20
+
+
+def summarise(estimate: "ClosureEstimate") -> Summary:
+    shown = shown_directions(estimate, beyond=1)
+    loadings = np.abs(list(estimate.loadings.values()))
+    strongest = (list(estimate.loadings)[row] for row in loadings.argmax(axis=0))
+    table = {
+        "d": range(1, shown + 1),
+        "correlation": estimate.correlations[:shown],
+        "held out": estimate.held_out_correlations[:shown],
+        "null": estimate.null_band[:shown],
+        "real": ["yes" if real else "no" for real in estimate.real[:shown]],
+        "closest column": [next(strongest) if real else "" for real in estimate.real[:shown]],
+        "held-out error": estimate.held_out_variance_errors[1 : shown + 1],
+    }
+    title = (
+        f"Closure at horizon {estimate.horizon} from {counted(estimate.past, 'past step')}"
+        f"{_CONDITIONS[estimate.condition]} ({counted(estimate.windows, 'window')})"
+    )
+    return Summary(title, table, _verdict(estimate), [*estimate.notes, *_cautions(estimate)])
+
+
+def shown_directions(estimate: "ClosureEstimate", beyond: int) -> int:
+    """The real directions, any that lie among them, and `beyond` more."""
+    return int(min(np.flatnonzero(estimate.real).max(initial=-1) + 1 + beyond, len(estimate.correlations)))
+
+
+def _verdict(estimate: "ClosureEstimate") -> str:
+    if not estimate.query_dimension:
+        return "Rank 0: the future actions alone determine the query."
+    if not estimate.rank:
+        return "Rank 0: no direction of the past predicts the query's future better than chance."
+    return (
+        f"Needed: {counted(estimate.needed_dimension, 'dimension')} for {100 * estimate.share:.4g}% of the query's "
+        f"predictable variance. Statistically real: rank {estimate.rank}. Held-out error floor: "
+        f"{estimate.held_out_variance_floor:.3g} in the query's units, {estimate.held_out_floor:.3g} whitened."
+    )
+
+
+def _cautions(estimate: "ClosureEstimate") -> Iterator[str]:
+    if estimate.windows < _FEWEST_WINDOWS_TO_TEST:
+        yield f"With {counted(estimate.windows, 'window')} the rank test can detect very little."
+    elif estimate.rank and estimate.real.all():
+        yield "Every direction that the window can hold is real, so a longer past or horizon may show more."
+    passed_over = np.isnan(estimate.p_values) & ~estimate.real
+    if count := int(passed_over[: shown_directions(estimate, beyond=1)].sum()):
+        yield f"Not counted, as resting on outliers or rare events: {counted(count, 'leading direction')}."

@@ -1,0 +1,132 @@
+"""One pass over the data, in batches of bounded size, that leaves the moments of consecutive blocks of windows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from closure_theory.estimate.encoding import Encoder
+from closure_theory.estimate.moments import BLOCKS, Moments, regroup
+from closure_theory.estimate.sources import Piece, cut, steps
+from closure_theory.estimate.window import Window
+from closure_theory.numerics.checks import Array
+
+Flags = NDArray[np.bool_]
+_BATCH_NUMBERS = 2**17
+_FEWEST_BATCH_ROWS = 512
+
+
+@dataclass(eq=False)
+class Scan:
+    """Blocks of windows in the order of the data, and counts of rows, episodes and what could not be used."""
+
+    blocks: list[Moments] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def joined(cls, *scans: "Scan") -> "Scan":
+        blocks = [block for scan in scans for block in scan.blocks]
+        return cls(regroup(blocks, 2 * BLOCKS), sum((scan.counts for scan in scans), Counter()))
+
+    def add(self, tracks: Sequence[Array], lags: Sequence[int], starts: NDArray[np.intp], expected: int) -> None:
+        """Append windows. Blocks are sized for `expected` windows in all, and grow if more arrive."""
+        while len(starts):
+            size = max(1, -(-expected // BLOCKS), self.counts["windows"] // (2 * BLOCKS))
+            unfilled = [self.blocks.pop()] if self.blocks and self.blocks[-1].count < size else []
+            taken, starts = np.split(starts, [size - sum(block.count for block in unfilled)])
+            block = Moments.of_windows(tracks, lags, taken)
+            self.blocks.append(Moments.merged([*unfilled, block]) if unfilled else block)
+            self.counts["windows"] += len(taken)
+            if len(self.blocks) > 3 * BLOCKS:
+                self.blocks = regroup(self.blocks, 2 * BLOCKS)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How rows become windows: an encoder by role, and the window's layout."""
+
+    encoders: Mapping[str, Encoder]
+    window: Window
+
+    @property
+    def rounding(self) -> Array:
+        """The rounding variance of each column of the window."""
+        pairs = zip(self.encoders.values(), self.window.lags, strict=True)
+        return np.concatenate([np.tile(encoder.rounding, lags) for encoder, lags in pairs])
+
+    def scan(
+        self,
+        pieces: Iterable[Piece],
+        *,
+        contiguous: bool = False,
+        expected: int = 0,
+        advance: Callable[[int], Any] = lambda rows: None,
+    ) -> Scan:
+        """Read the pieces, which are episodes or, if `contiguous`, consecutive parts of one."""
+        scan = Scan()
+        span = self.window.steps - 1
+        carried: list[NDArray[Any]] = []
+        for batch, ends in self._batches(pieces, contiguous, scan.counts):
+            arrays = self._encode(batch, ends, scan.counts)
+            if carried:
+                arrays = [np.concatenate(pair) for pair in zip(carried, arrays, strict=True)]
+            carried = [array[-span:] for array in arrays]
+            no_entry, no_exit, *tracks = arrays
+            breaks = np.append(0, np.cumsum(no_exit[:-1] | no_entry[1:]))
+            starts = np.flatnonzero(breaks[span:] == breaks[:-span])
+            if not self.window.shared:
+                tracks[1] = tracks[1][self.window.past :]
+            scan.add(tracks, self.window.lags, starts, expected)
+            advance(len(ends))
+        return scan
+
+    def _encode(self, batch: Piece, ends: Flags, counts: Counter[str]) -> list[NDArray[Any]]:
+        """The rows that no window may step into, those that none may step out of, and the tracks."""
+        tracks, missing = {}, {}
+        for role, encoder in self.encoders.items():
+            tracks[role], missing[role] = encoder(batch.get(role, batch["observations"]))
+        none = np.zeros(len(ends), dtype=bool)
+        # No window uses an episode's first query or its last action, so fillers there are not missing values.
+        lost = missing["observations"] | (missing.get("query", none) & ~np.append(counts["open"] == 0, ends[:-1]))
+        no_action = missing.get("actions", none) & ~ends
+        counts["missing"] += int(np.count_nonzero(lost | no_action))
+        counts["open"] = int(not ends[-1])
+        return [lost, lost | no_action | ends, *tracks.values()]
+
+    def _batches(
+        self, pieces: Iterable[Piece], contiguous: bool, counts: Counter[str]
+    ) -> Iterator[tuple[Piece, Flags]]:
+        """Short pieces joined and long ones cut, with a flag on each episode's last row."""
+        widths = [max(encoder.width, len(encoder.names)) for encoder in self.encoders.values()]
+        size = max(_FEWEST_BATCH_ROWS, _BATCH_NUMBERS // sum(widths), 4 * self.window.steps)
+        batch: dict[str, Array] = {}
+        ends, filled = np.zeros(size, dtype=bool), 0
+        for piece in pieces:
+            length, start = steps(piece), 0
+            counts["rows"] += length
+            if not contiguous:
+                counts["episodes"] += 1
+                counts["short"] += length < self.window.steps
+            batch = batch or {role: np.empty((size, values.shape[1])) for role, values in piece.items()}
+            _check_columns(piece, batch)
+            while start < length:
+                taken = min(length - start, size - filled)
+                for role, values in piece.items():
+                    batch[role][filled : filled + taken] = values[start : start + taken]
+                start, filled = start + taken, filled + taken
+                ends[filled - 1] = start == length and not contiguous
+                if filled == size:
+                    yield batch, ends
+                    ends, filled = np.zeros(size, dtype=bool), 0
+        if filled:
+            ends[filled - 1] = True
+            yield cut(batch, 0, filled), ends[:filled]
+
+
+def _check_columns(piece: Piece, batch: Piece) -> None:
+    found, expected = ({role: values.shape[1] for role, values in data.items()} for data in (piece, batch))
+    if found != expected:
+        raise ValueError(f"every chunk must have the same columns, found {expected} and later {found}")
