@@ -15,7 +15,8 @@ def canonical_scores(path: RidgePath, whitening: Array, split: Split) -> Scores:
     fits = []
     for fold in range(split.folds):
         inside = split.fold == fold
-        directions = best_directions(path.errors_elsewhere(fold), path.targets[~inside & (split.fold >= 0)], whitening)
+        validating = np.isin(split.fold, np.flatnonzero(path.partners[fold]))
+        directions = best_directions(path.error_products[fold], path.targets[validating], whitening)
         variates[inside] = path.targets[inside] @ directions
         fits.append(path.fit(fold, directions))
     return score(variates, path.predict(fits), split)

@@ -63,7 +63,9 @@ def audit_latent(
     canonical = canonical_scores(path, white, parts)
     order = np.argsort(-canonical.r2)
     installed = (canonical.r2 >= min_r2) & (canonical.p_values <= alpha)
-    directions = best_directions(path.error_products.sum(axis=0), targets[parts.fold >= 0], white)
+    directions = best_directions(
+        path.error_products.sum(axis=0) / path.partners[0].sum(), targets[parts.fold >= 0], white
+    )
 
     r2 = _every_coordinate(coordinates.r2, varies)
     against_null = None if null_runs is None else count_coordinates(r2, null_runs, min_r2=min_r2, alpha=alpha)

@@ -15,6 +15,7 @@ from closure_theory.numerics.checks import EPS, Array, require_memory
 PENALTIES = 10.0 ** np.array([6, 3, *np.arange(2, -4.5, -0.5), -5, -6, -8, -10, -12])
 
 _CHUNK_ROWS = 1024
+_CHEAP_WIDTH = 256
 _LAPACK_BLOCK = 64
 # The strongest penalty within this share of the least loss wins: it costs nothing, and tames rarely active features.
 _LOSS_SLACK = 1e-3
@@ -39,26 +40,26 @@ class RidgeProbe:
 
 @dataclass(frozen=True, eq=False)
 class RidgePath:
-    """For each fold, the fits on the other folds at every penalty, and their errors on it.
+    """For each fold, a fit at every penalty and its validation errors, neither of which has seen that fold.
+
+    One fit leaves out a pair of `partners`: it predicts each of the two, and is validated for it on the other.
+    A fold's fit is the mean over its pairs. So the folds are properly nested at the cost of plain ones.
 
     Shapes: `weights` (folds, penalties, features, targets), `intercepts` (folds, penalties, targets) and
-    `error_products` (folds, penalties, targets, targets), the sum over the fold's rows of residual times residual.
+    `error_products` (folds, penalties, targets, targets), the sum of residual times residual over the partners.
     """
 
     features: NDArray[Any]
     targets: Array
     folds: NDArray[np.intp]
+    partners: NDArray[np.bool_]
     weights: Array
     intercepts: Array
     error_products: Array
 
-    def errors_elsewhere(self, fold: int) -> Array:
-        """The error products of all other folds: what may be used to choose anything for `fold`."""
-        return np.delete(self.error_products, fold, axis=0).sum(axis=0)
-
     def fit(self, fold: int, directions: Array) -> tuple[Array, Array]:
         """Weights and intercepts that predict `targets @ directions` on `fold`, each column at its own penalty."""
-        losses = np.abs((self.errors_elsewhere(fold) @ directions * directions).sum(axis=1))
+        losses = np.abs((self.error_products[fold] @ directions * directions).sum(axis=1))
         chosen = (losses <= losses.min(axis=0) * (1 + _LOSS_SLACK) + 1e-12 * losses[0]).argmax(axis=0)
         weights = np.empty((self.weights.shape[2], len(chosen)))
         for penalty in set(chosen):
@@ -74,7 +75,7 @@ class RidgePath:
         return predictions
 
     def probe(self) -> RidgeProbe:
-        """The probe of each target, its penalty chosen on the folds that are not being scored."""
+        """The probe of each target, each at its own penalty."""
         fits = [self.fit(fold, np.eye(self.targets.shape[1])) for fold in range(len(self.weights))]
         predictions = self.predict(fits)
         used = self.folds >= 0
@@ -89,7 +90,7 @@ def ridge_probe(features: NDArray[Any], targets: Array, folds: NDArray[np.intp])
 
 
 def ridge_path(features: NDArray[Any], targets: Array, folds: NDArray[np.intp]) -> RidgePath:
-    """Fit all `PENALTIES`. `folds` numbers each row's fold from 0, or is -1 for a row to leave out.
+    """Fit all `PENALTIES`. `folds` numbers each row's fold from 0 to at least 2, or is -1 to leave the row out.
 
     Features are scaled to unit variance, so that their units do not matter.
     """
@@ -101,19 +102,21 @@ def ridge_path(features: NDArray[Any], targets: Array, folds: NDArray[np.intp]) 
         "Audit one block of the latent at a time, or its leading principal components",
     )
     feature_mean, target_mean = features.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
+    partners = _partners(count, min(rows, width))
     if width <= rows:
         products = _fold_products(features, feature_mean, targets - target_mean, folds)
         scale = _inverse_scale(products.diagonal(axis1=1, axis2=2).sum(axis=0) / (folds >= 0).sum(), feature_mean)
-        weights, errors = _solve_folds(products, scale, columns)
+        weights, errors = _solve_folds(products, scale, partners)
         slopes = weights[:, :, 1:]
     else:
         # Ridge sees only the span of the rows, so a latent wider than it is long is solved in that span.
         scale = 1 / np.sqrt(np.nan_to_num(variances(features), nan=np.inf))
         basis, spanned = scipy.linalg.qr(((features - feature_mean) * scale).T, mode="economic", overwrite_a=True)
         products = _fold_products(spanned.T, np.zeros(rows), targets - target_mean, folds)
-        weights, errors = _solve_folds(products, np.ones(rows), columns)
+        weights, errors = _solve_folds(products, np.ones(rows), partners)
         slopes = (scale[:, None] * basis) @ weights[:, :, 1:]
-    return RidgePath(features, targets, folds, slopes, weights[:, :, 0] + target_mean - feature_mean @ slopes, errors)
+    intercepts = weights[:, :, 0] + target_mean - feature_mean @ slopes
+    return RidgePath(features, targets, folds, partners, slopes, intercepts, errors)
 
 
 def variances(values: NDArray[Any]) -> Array:
@@ -148,27 +151,48 @@ def _fold_products(features: NDArray[Any], mean: Array, targets: Array, folds: N
     return products
 
 
-def _solve_folds(products: Array, scale: Array, columns: int) -> tuple[Array, Array]:
-    """Weights with the intercept as their first row, and held-out error products, for every fold and penalty."""
+def _partners(count: int, width: int) -> NDArray[np.bool_]:
+    """Which folds validate each other: neighbours on a ring, and next neighbours too where fits are cheap."""
+    steps = (np.arange(count) - np.arange(count)[:, None]) % count
+    distance = np.minimum(steps, count - steps)
+    return (distance > 0) & (distance <= (2 if width <= _CHEAP_WIDTH else 1))
+
+
+def _solve_folds(products: Array, scale: Array, partners: NDArray[np.bool_]) -> tuple[Array, Array]:
+    """For every fold and penalty: weights with the intercept as their first row, and validation error products."""
     size = 1 + len(scale)
+    columns, total = products.shape[1] - size, products.sum(axis=0)[:size]
     scale = np.concatenate([[0.0], scale, np.ones(columns)])
-    total = products.sum(axis=0)
-    weights = np.empty((len(products), len(PENALTIES), size, columns))
-    errors = np.empty((len(products), len(PENALTIES), columns, columns))
-    for fold, held_out in enumerate(products):
-        fitted = total[:size] - held_out[:size]
-        count, means = fitted[0, 0], fitted[0] / fitted[0, 0]
-        blas.dger(-count, means, means[:size], a=fitted.T, overwrite_a=True)
-        fitted *= scale
-        fitted *= scale[:size, None] / count
-        weights[fold] = _shifted_solves(fitted[:, :size], fitted[:, size:]) * scale[:size, None]
-        weights[fold, :, 0] = means[size:] - means[:size] @ weights[fold]
-        # A residual is D @ [weights; −I], so its products follow from DᵀD without another look at the rows.
-        minus_identity = np.broadcast_to(-np.eye(columns), errors[fold].shape)
-        maps = np.concatenate([weights[fold], minus_identity], axis=1).transpose(0, 2, 1).copy()
-        mapped = blas.dsymm(1.0, held_out.T, maps.reshape(-1, len(scale)).T, lower=True)
-        errors[fold] = maps @ mapped.T.reshape(maps.shape).transpose(0, 2, 1)
+    weights = np.zeros((len(products), len(PENALTIES), size, columns))
+    errors = np.zeros((len(products), len(PENALTIES), columns, columns))
+    for pair in np.argwhere(np.triu(partners)):
+        fitted = total - products[pair[0], :size]
+        fitted -= products[pair[1], :size]
+        fit = _fit_path(fitted, scale)
+        for fold, partner in (pair, pair[::-1]):
+            weights[fold] += fit / partners[fold].sum()
+            errors[fold] += _error_products(products[partner], fit)
     return weights, errors
+
+
+def _fit_path(products: Array, scale: Array) -> Array:
+    """Weights at each penalty, from the rows of DᵀD that belong to the features. Overwrites them."""
+    size, count, means = len(products), products[0, 0], products[0] / products[0, 0]
+    blas.dger(-count, means, means[:size], a=products.T, overwrite_a=True)
+    products *= scale
+    products *= scale[:size, None] / count
+    weights = _shifted_solves(products[:, :size], products[:, size:]) * scale[:size, None]
+    weights[:, 0] = means[size:] - means[:size] @ weights
+    return weights
+
+
+def _error_products(products: Array, weights: Array) -> Array:
+    """A residual is D @ [weights; −I], so its products follow from DᵀD without another look at the rows."""
+    penalties, _, columns = weights.shape
+    minus_identity = np.broadcast_to(-np.eye(columns), (penalties, columns, columns))
+    maps = np.concatenate([weights.transpose(0, 2, 1), minus_identity], axis=2)
+    mapped = blas.dsymm(1.0, products.T, maps.reshape(-1, len(products)).T, lower=True)
+    return maps @ mapped.T.reshape(maps.shape).transpose(0, 2, 1)
 
 
 def _shifted_solves(upper: Array, right: Array) -> Array:
