@@ -40,11 +40,13 @@ def numbers_episodes(column: NDArray[Any]) -> bool:
     return bool(2 <= rises <= len(steps) / _SHORTEST_EPISODE and column[0] in (0, 1) and np.isin(steps, (0, 1)).all())
 
 
-def mostly_one_way(column: NDArray[Any]) -> bool:
-    """Whether a column with a name such as "t" is a clock, and not a temperature."""
-    steps = np.diff(column.astype(float))
-    whole = (column == np.round(column)).all()
-    return bool(whole or not (steps < 0).any() or counts(column) or counts(-column.astype(float)))
+def is_clock(column: NDArray[Any]) -> bool:
+    """Whether a column with a name such as "t" or "step" tells the time, and is no temperature or step input."""
+    levels, column = np.unique(column), column.astype(float)
+    if len(levels) < min(3, len(column) or 1):
+        return False
+    numbers_steps = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
+    return bool(numbers_steps or not (np.diff(column) < 0).any() or counts(column) or counts(-column))
 
 
 def as_dates(column: NDArray[Any]) -> NDArray[Any] | None:

@@ -19,6 +19,7 @@ from closure_theory.numerics.checks import require_memory
 Columns: TypeAlias = str | int | slice | os.PathLike[str] | Iterable[str | int]
 
 _MOST_CATEGORIES = 256
+_ROWS_IN_CACHE = 4096
 _POSITIONS = re.compile(r"(?P<one>-?\d+)|(?P<first>\d+)-(?P<last>\d+)|(?P<start>-?\d*):(?P<stop>-?\d*)")
 _INDEXED = re.compile(r"(.+)\[([^\]]+)\]")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
@@ -29,6 +30,13 @@ class Pick(NamedTuple):
 
     key: str
     columns: tuple[int, ...]
+
+
+class Block(NamedTuple):
+    """Columns of numbers over all rows, and their names."""
+
+    matrix: NDArray[Any]
+    names: list[str]
 
 
 def whole(log: Log, keys: Iterable[str]) -> list[Pick]:
@@ -57,6 +65,8 @@ def labels(log: Log, picks: Iterable[Pick]) -> list[str]:
 def select(log: Log, columns: Columns, role: str, aliases: Mapping[str, list[Pick]]) -> list[Pick]:
     """The columns that the user chose for `role`. `aliases` are words such as "rewards" that stand for columns."""
     tokens: Iterable[Any]
+    if isinstance(columns, str) and columns.lower() == "none" and columns not in log.keys:
+        return []
     if isinstance(columns, str):
         tokens = [columns] if columns in log.keys else _COMMA_OUTSIDE_BRACKETS.split(columns)
     else:
@@ -75,8 +85,8 @@ def _resolve(log: Log, token: Any, role: str, aliases: Mapping[str, list[Pick]])
     token = token if token in log.keys else token.strip()
     if keys := _keys_called(log, token):
         return whole(log, keys)
-    if aliases.get(token.lower()):
-        return aliases[token.lower()]
+    if alias := aliases.get(f"{token.lower().removesuffix('s')}s"):
+        return alias
     if (where := _positions(token.removeprefix("column "))) is not None:
         return _at(log, _positional(log), where, role)
     if (match := _INDEXED.fullmatch(token)) and (keys := _keys_called(log, match[1])):
@@ -140,18 +150,18 @@ def values(log: Log, pick: Pick) -> NDArray[Any]:
     return matrix[:, pick.columns]
 
 
-def numeric_block(log: Log, pick: Pick, role: str) -> tuple[NDArray[Any], list[str]]:
+def numeric_block(log: Log, pick: Pick, role: str) -> Block:
     """The picked columns as numbers, with their names. Text becomes one indicator column for each value."""
     block = values(log, pick)
     if block.dtype.kind in "biuf":
-        return block, labels(log, [pick])
+        return Block(block, labels(log, [pick]))
     if block.dtype.kind not in "Mm" and block.shape[1] == 1:
         missing = np.array([not isinstance(cell, str | bytes) or not cell for cell in block[:, 0]])
         words, codes = categories(block[:, 0])
         present = np.unique(codes[~missing])
         if 0 < len(present) <= _MOST_CATEGORIES:
             indicators = np.where(missing[:, None], np.float32("nan"), codes[:, None] == present)
-            return indicators, [f"{pick.key}={words[code]}" for code in present]
+            return Block(indicators, [f"{pick.key}={words[code]}" for code in present])
     raise ValueError(f"{role}: {pick.key!r} in {log.source} holds neither numbers nor up to {_MOST_CATEGORIES} labels")
 
 
@@ -162,15 +172,16 @@ def categories(column: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
     return list(seen), np.array(codes)
 
 
-def side_by_side(blocks: Sequence[NDArray[Any]], rows: int) -> NDArray[Any]:
-    """The blocks as one matrix."""
+def side_by_side(blocks: Sequence[Block], rows: int) -> Block:
+    """The blocks as one."""
     if len(blocks) == 1:
         return blocks[0]
-    dtype = np.result_type(*{block.dtype for block in blocks}, np.bool_)
-    width = sum(block.shape[1] for block in blocks)
-    require_memory(rows * width * dtype.itemsize, f"a matrix of {rows:,} steps and {width:,} columns")
-    matrix = np.empty((rows, width), dtype)
+    parts, names = [block.matrix for block in blocks], [name for block in blocks for name in block.names]
+    dtype = np.result_type(*{part.dtype for part in parts}, np.bool_)
+    require_memory(rows * len(names) * dtype.itemsize, f"a matrix of {rows:,} steps and {len(names):,} columns")
+    matrix = np.empty((rows, len(names)), dtype)
     # A few thousand rows at a time stay in the cache while the columns are interleaved.
-    for start in range(0, rows if blocks else 0, 4096):
-        np.concatenate([block[start : start + 4096] for block in blocks], axis=1, out=matrix[start : start + 4096])
-    return matrix
+    for start in range(0, rows if parts else 0, _ROWS_IN_CACHE):
+        span = slice(start, start + _ROWS_IN_CACHE)
+        np.concatenate([part[span] for part in parts], axis=1, out=matrix[span])
+    return Block(matrix, names)

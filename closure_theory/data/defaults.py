@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from closure_theory.data.clocks import as_dates, counts, might_count, mostly_one_way, numbers_episodes
-from closure_theory.data.columns import Pick, labels, values, whole, without
-from closure_theory.data.episodes import listed
+from closure_theory.data.clocks import as_dates, counts, might_count, is_clock, numbers_episodes
+from closure_theory.data.columns import Pick, values, whole, without
 from closure_theory.data.log import Log
 from closure_theory.data.roles import FLAGS
 
@@ -63,8 +62,11 @@ def _confirmed_role(log: Log, pick: Pick) -> str | None:
     if role in FLAGS:
         return role if ((known == 0) | (known == 1)).all() else None
     if role == "counter":
-        return role if mostly_one_way(known) else None
-    return role if known.dtype.kind != "f" or (known == np.round(known)).all() else None
+        return role if is_clock(known) else None
+    if known.dtype.kind == "f" and (known != np.round(known)).any():
+        return None
+    # A "seq" or "trial" that never repeats numbers the rows.
+    return "counter" if role == "episode" and (known[1:] > known[:-1]).all() else role
 
 
 def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
@@ -89,15 +91,3 @@ def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
             elif not log.named("episode", "observations", *FLAGS) and numbers_episodes(column):
                 odd[Pick(pick.key, (index,))] = "an episode number"
     return odd
-
-
-def left_out(log: Log, defaults: Defaults, used: list[Pick]) -> list[str]:
-    """A note that lists every column with no role, by reason."""
-    groups: dict[str, list[str]] = {}
-    for pick, reason in defaults.reasons.items():
-        groups.setdefault(reason, []).extend(labels(log, without([pick], used)))
-    groups["not chosen"] = labels(log, without(defaults.observations, used))
-    seen = {pick.key for pick in [*used, *defaults.reasons, *defaults.observations]}
-    groups["not chosen"] += [key for key in log.keys if key not in seen]
-    parts = [f"{listed(names)} ({reason})" for reason, names in groups.items() if names]
-    return [f"left out: {'; '.join(parts)}"] if parts else []

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from closure_theory.data.arrays import UnusableArrayError, reading
 from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg
-from closure_theory.data.log import Log, join
+from closure_theory.data.log import Log, join, with_nan
 from closure_theory.data.roles import FLAGS, names_a_grid, roles_of
 from closure_theory.numerics.checks import to_numpy
 
 # "episode_3/obs" (Minari), "data/demo_3/obs", "arr_3" (numpy.savez) or "runs/3" (a MATLAB cell array).
 _NUMBERED = re.compile(r"((?:[^/]+/)??(?:episode|ep|demo|traj|trajectory|run|trial|arr)_?|[^/]+/)(\d+)(?:/(.+))?")
-_DREAMER_INTERNALS = re.compile(r"(dyn|enc|dec|log)/.*|log_.*|discount|consec")
+_DREAMER_INTERNALS = re.compile(r"(dyn|enc|dec|log)/.*|log_.*|discount|consec|reset")
 _MOST_CHANNELS_ACROSS = 32
 
 
@@ -166,8 +166,8 @@ def _imitation(log: Log) -> Log:
         array = log.fetch(key)
         if key != "terminal" or array.shape != runs.shape:
             return array
-        flags = np.zeros(log.rows, bool)
-        flags[np.cumsum(runs) - 2] = array
+        flags = np.zeros(log.rows - len(runs), bool)
+        flags[np.cumsum(runs - 1) - 1] = array
         return flags
 
     keys = [key for key in log.keys if key != "indices"]
@@ -177,9 +177,18 @@ def _imitation(log: Log) -> Log:
 def _dreamer(log: Log) -> Log:
     """Both store a reward on the row where it arrives. Only dreamerv3-torch does so with the action too."""
     is_v3 = "stepid" in log.keys
+
+    def fetch(key: str) -> NDArray[Any]:
+        array = log.fetch(key)
+        if is_v3 and log.roles[key] == "actions" and "is_last" in log.keys:
+            array = array.astype(with_nan(array))
+            array[log.fetch("is_last").astype(bool)] = np.nan
+        return array
+
     plain = [key for key in log.keys if log.roles[key] in (None, "observations")]
     return replace(
         log,
+        fetch=fetch,
         observed=_without_images([key for key in plain if not _DREAMER_INTERNALS.fullmatch(key)]),
         notes=[f"layout: {'DreamerV3' if is_v3 else 'dreamerv3-torch'} replay"],
         action_alignment="after" if is_v3 else "before",

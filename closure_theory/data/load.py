@@ -1,27 +1,22 @@
 """`load_episodes`: from a file to episodes, with a note of everything assumed."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.data import alignment as align
-from closure_theory.data.columns import Columns, Pick, numeric_block, select, side_by_side, whole, without
-from closure_theory.data.defaults import Defaults, find_defaults, left_out
+from closure_theory.data.alignment import ALIGNMENTS, align, one_row_down, one_row_up
+from closure_theory.data.choice import Choice, choose
+from closure_theory.data.columns import Block, Columns, Pick, numeric_block, side_by_side, whole
 from closure_theory.data.episodes import Episodes
-from closure_theory.data.log import Log, fill_runs
+from closure_theory.data.log import Log
+from closure_theory.data.second_file import as_second_file, read_second_file
 from closure_theory.data.sources import open_log
-from closure_theory.data.timeline import Timeline, find_timeline
 from closure_theory.numerics.checks import check_choice
 
-_ALIGNMENT_NOTES = {
-    "after": "alignment: a row's action was taken after its observation",
-    "before": "alignment: a row's action led to its observation, so actions were moved one row up",
-}
-_OWN_ROLES = ("observations", "query", "actions", "rewards", "episode", "time")
+_ROLES = ("observations", "query", "actions", "rewards", "episode", "time")
+_MOST_CHOICES = 32
 
 
 def load_episodes(
@@ -57,192 +52,83 @@ def load_episodes(
         extra: Further roles and their columns, such as `{"latent": "dyn/stoch"}`, returned in `Episodes.extra`.
     """
     if alignment is not None:
-        check_choice(alignment, "alignment", _ALIGNMENT_NOTES)
-    extra = dict(extra or {})
-    if clash := [role for role in extra if role in _OWN_ROLES]:
+        check_choice(alignment, "alignment", ALIGNMENTS)
+    if clash := [role for role in extra or () if role in _ROLES]:
         raise ValueError(f"extra must not hold {clash[0]!r}, which is an argument of its own")
-    log = open_log(source)
-    given = dict(zip(_OWN_ROLES, (observations, query, actions, rewards, episode, time), strict=True)) | extra
+    given = {**dict(zip(_ROLES, (observations, query, actions, rewards, episode, time), strict=True)), **(extra or {})}
     chosen = {role: columns for role, columns in given.items() if columns is not None}
-    elsewhere = {role: found for role, columns in chosen.items() if (found := _second_file(log, columns))}
-    picks, defaults = _assign(log, {role: [] if role in elsewhere else chosen[role] for role in chosen})
-    timeline = find_timeline(log, picks.pop("episode"), picks.pop("time"), defaults.flags)
-
-    matrices, names = {}, {}
-    for role in sorted(elsewhere, key=lambda role: role in ("episode", "time")):
-        matrices[role], names[role] = _read_second_file(*elsewhere[role], role, timeline)
-    for role in ("actions", "rewards"):
-        if picks[role]:
-            matrices[role], names[role] = _gather(log, picks[role], role, timeline)
-    notes = _align(log, matrices, timeline, alignment)
-    for role in ("observations", "query", *extra):
-        if role not in elsewhere and (picks.get(role) or role == "observations"):
-            earned = _rewards_for(role, picks, matrices, timeline)
-            matrices[role], names[role] = _gather(log, picks[role], role, timeline, earned)
-            if earned and role not in extra:
-                notes.append(f"in the {role}, a reward is on the step at which it arrives")
-    notes = [*log.notes, *timeline.notes, *notes, *left_out(log, defaults, [p for ps in picks.values() for p in ps])]
-    if not names["observations"] and not extra:
-        raise ValueError(f"{log.source} has no column left to observe; {notes[-1]}. Name the observations")
-    return _episodes(log, matrices, names, timeline, defaults, picks, notes, list(extra))
+    log = open_log(source)
+    files = {role: file for role, columns in chosen.items() if (file := as_second_file(log, columns))}
+    choice = choose(log, chosen | dict.fromkeys(files, ()))
+    blocks = {role: read_second_file(file, role, choice.timeline) for role, file in files.items()}
+    notes = _gather(log, choice, blocks, alignment)
+    if not blocks["observations"].names and not extra:
+        raise ValueError("; ".join([f"{log.source} has no column to observe", *choice.left_out, "name some"]))
+    return _episodes(log, choice, {role: blocks[role] for role in given if role in blocks}, notes)
 
 
-def _assign(log: Log, chosen: dict[str, Columns]) -> tuple[dict[str, list[Pick]], Defaults]:
-    """The columns of every role: the user's choices first, then the defaults among the columns that remain."""
-    named = {role: whole(log, log.usable(log.named(role))) for role in ("actions", "rewards")}
-    _require_named_actions(log, chosen)
+def _gather(log: Log, choice: Choice, blocks: dict[str, Block], alignment: str | None) -> list[str]:
+    """Add to `blocks` the aligned columns of every role, and say what was assumed."""
+    picks, timeline = choice.picks, choice.timeline
 
-    def choose(role: str, aliases: Mapping[str, list[Pick]]) -> list[Pick]:
-        columns = chosen[role]
-        if isinstance(columns, str) and columns.lower() == "none" and columns not in log.keys:
-            return []
-        return select(log, columns, role, aliases)
+    def block(role: str, pick: Pick) -> Block:
+        if "rewards" in blocks and [pick] == picks["rewards"]:
+            # What is observed or predicted is dated by its arrival, one step after the action that earned it.
+            earned, names = blocks["rewards"]
+            return Block(one_row_down(earned, timeline) if role in _ROLES else earned, names)
+        matrix, names = numeric_block(log, pick, role)
+        return Block(timeline.in_order(matrix), names)
 
-    picks = {role: choose(role, named) for role in ("actions", "rewards", "episode", "time") if role in chosen}
-    aliases = named | {role: picks[role] for role in named if picks.get(role)}
-    aliases |= {"action": aliases["actions"], "reward": aliases["rewards"]}
-    later = [role for role in chosen if role not in picks and "observations" in str(chosen[role]).split(",")]
-    picks |= {role: choose(role, aliases) for role in chosen if role not in picks and role not in later}
-    taken = [pick for role, columns in picks.items() if role != "query" for pick in columns]
-    picks.setdefault("actions", without(named["actions"], taken))
-    # In a table with no actions nothing earns a reward, and a column of that name is a signal like any other.
-    earns = not log.is_table or aliases["actions"] or "actions" in chosen
-    picks.setdefault("rewards", named["rewards"] if earns else [])
-    taken += picks["actions"] + picks["rewards"]
-    observe = "observations" not in picks
-    defaults = find_defaults(log, taken, observe=observe, find_counters="time" not in chosen or bool(picks["time"]))
-    picks.setdefault("episode", defaults.episode)
-    picks.setdefault("time", defaults.time)
-    picks |= {
-        role: choose(role, aliases | {"observations": picks.get("observations", defaults.observations)})
-        for role in later
-    }
-    picks.setdefault("observations", defaults.observations)
-    defaults.reasons |= {pick: role for role in ("episode", "time") for pick in picks[role] if role in chosen}
-    return picks, defaults
+    def add(roles: list[str]) -> None:
+        for role in roles:
+            if role not in blocks and (picks[role] or role == "observations"):
+                blocks[role] = side_by_side([block(role, pick) for pick in picks[role]], log.rows)
 
-
-def _require_named_actions(log: Log, chosen: dict[str, Columns]) -> None:
-    """Actions of the wrong length must not be dropped in silence: that would change the question asked."""
-    if "actions" not in chosen:
-        for key in log.named("actions"):
-            if key.lower() in ("action", "actions", "acts"):
-                log[key]
-
-
-def _second_file(log: Log, columns: Columns) -> tuple[Path, str | None] | None:
-    """The path and the columns in "path" or "path:columns", unless that is a name in the log itself."""
-    if isinstance(columns, os.PathLike):
-        return Path(columns), None
-    if not isinstance(columns, str) or any(key == columns or key.startswith(f"{columns}/") for key in log.keys):
-        return None
-    for end in [len(columns), *(index for index, letter in enumerate(columns) if letter == ":")]:
-        text = os.path.expanduser(columns[:end])  # noqa: PTH111
-        if ("." in text or os.sep in text) and os.path.exists(text):  # noqa: PTH110
-            return Path(text), columns[end + 1 :] or None
-    return None
-
-
-def _read_second_file(path: Path, columns: str | None, role: str, timeline: Timeline) -> tuple[NDArray[Any], list[str]]:
-    """A role's columns from another file, which follows the episodes of the first or divides them further."""
-    if role in ("episode", "time"):
-        raise ValueError(f"{role} must be a column of the data file itself, found the file {path}")
-    rows = len(timeline.first)
-    log = open_log(path, rows=rows)
-    picks, defaults = _assign(log, {} if columns is None else {role if role not in _OWN_ROLES else "query": columns})
-    wanted = picks.get(role if role not in _OWN_ROLES else "query") or (role in ("actions", "rewards") and picks[role])
-    own = find_timeline(log, picks["episode"], picks["time"], defaults.flags)
-    if own.order is None and log.rows == rows:
-        own.order = timeline.order
-    matrix, names = _gather(log, wanted or picks["observations"], role, own)
-    if not names:
-        raise ValueError(f"{role}: {path} has no numeric column to use")
-    if log.rows == rows and not (own.first >= timeline.first).all() and not (own.first <= timeline.first).all():
-        raise ValueError(f"{role}: the episodes of {path} start on other rows than those of the data file")
-    if log.rows == rows:
-        timeline.split(own.first[1:], f"an episode of {path.name} starts")
-    names = [f"{path.stem}[{name.removeprefix('column ')}]" if name.startswith("column ") else name for name in names]
-    return fill_runs(matrix, timeline.ends - timeline.starts, f"{role}: {path}"), names
-
-
-def _gather(
-    log: Log, picks: list[Pick], role: str, timeline: Timeline, ready: Mapping[Pick, NDArray[Any]] | None = None
-) -> tuple[NDArray[Any], list[str]]:
-    """The matrix and the names of a role. `ready` has the values of picks that are already aligned."""
-    blocks, names = [], []
-    for pick in picks:
-        block, block_names = numeric_block(log, pick, role)
-        blocks.append(ready[pick] if ready and pick in ready else timeline.in_order(block))
-        names += block_names
-    return side_by_side(blocks, log.rows), names
-
-
-def _align(log: Log, matrices: dict[str, NDArray[Any]], timeline: Timeline, alignment: str | None) -> list[str]:
-    """Move the actions and rewards in `matrices` to the step that they follow, and say what was assumed."""
-    actions, rewards = matrices.get("actions"), matrices.get("rewards")
-    notes = []
-    alignment = alignment or log.action_alignment
-    if actions is not None:
-        by_fillers = alignment is None and align.starts_with_fillers(actions, rewards, timeline)
-        alignment = alignment or ("before" if by_fillers else "after")
-        notes.append(_ALIGNMENT_NOTES[alignment] + (" (every episode starts with a filler)" if by_fillers else ""))
-        if alignment == "before":
-            matrices["actions"] = align.one_row_up(actions, timeline)
-    if rewards is not None and (
-        (log.reward_alignment or alignment) == "before" or align.starts_with_nan(rewards, timeline)
-    ):
-        matrices["rewards"] = align.one_row_up(rewards, timeline)
-        notes.append("a row's reward arrived with its observation, so rewards were moved one row up")
+    add(["actions", "rewards"])
+    notes = align(log, blocks, timeline, alignment)
+    add(list(picks))
+    if len(picks["rewards"]) == 1 and picks["rewards"][0] in picks["observations"] + picks.get("query", []):
+        notes.append("a reward is predicted or observed on the step at which it arrives")
     return notes
 
 
-def _rewards_for(
-    role: str, picks: dict[str, list[Pick]], matrices: dict[str, NDArray[Any]], timeline: Timeline
-) -> dict[Pick, NDArray[Any]]:
-    """The aligned rewards, if `role` includes them. What is observed or predicted must be dated by its arrival."""
-    if len(picks["rewards"]) != 1 or picks["rewards"][0] not in picks[role]:
-        return {}
-    rewards = matrices["rewards"]
-    return {picks["rewards"][0]: align.one_row_down(rewards, timeline) if role in _OWN_ROLES else rewards}
-
-
-def _episodes(
-    log: Log,
-    matrices: dict[str, NDArray[Any]],
-    names: dict[str, list[str]],
-    timeline: Timeline,
-    defaults: Defaults,
-    picks: dict[str, list[Pick]],
-    notes: list[str],
-    extra: list[str],
-) -> Episodes:
+def _episodes(log: Log, choice: Choice, blocks: dict[str, Block], notes: list[str]) -> Episodes:
+    timeline = choice.timeline
     starts, ends = timeline.starts, timeline.ends
-    extra = [role for role in extra if role in matrices]
-    if short := [role for role in extra if np.isnan(matrices[role][ends - 1]).all(axis=0).any()]:
-        notes.append(f"dropped the last step of each episode, which has no {short[0]}")
+    extra = [role for role in blocks if role not in _ROLES]
+    if short := [role for role in extra if np.isnan(blocks[role].matrix[ends - 1]).all(axis=0).any()]:
+        notes = [*notes, f"dropped the last step of each episode, which has no {short[0]}"]
         ends = ends - 1
     spans = [slice(start, end) for start, end in zip(starts.tolist(), ends.tolist(), strict=True) if end > start]
-    split = {role: [matrix[span] for span in spans] for role, matrix in matrices.items()}
-    terminals = _terminals(log, defaults, timeline)
-    observed = picks["observations"]
-    is_frame = len(observed) == 1 and log[observed[0].key].ndim > 2 and observed == whole(log, [observed[0].key])
+    split = {role: [block.matrix[span] for span in spans] for role, block in blocks.items()}
+    terminals = None
+    if choice.terminal is not None:
+        flags = timeline.in_order(log.matrix(choice.terminal)[:, 0])
+        # Dreamer marks the terminal observation, and the others the action that led to it.
+        flags = (one_row_up(flags, timeline) if choice.terminal == "is_terminal" else flags) == 1
+        terminals = [flags[span] for span in spans]
     return Episodes(
         observations=split["observations"],
         actions=split.get("actions"),
         rewards=split.get("rewards"),
         query=split.get("query"),
-        names={role: tuple(names[role]) for role in (*_OWN_ROLES, *extra) if role in names},
-        notes=tuple(notes),
-        terminals=None if terminals is None else [terminals[span] for span in spans],
+        names={role: tuple(block.names) for role, block in blocks.items()},
+        notes=(*log.notes, *timeline.notes, *notes, *choice.left_out),
+        terminals=terminals,
         extra={role: split[role] for role in extra},
-        frame_shape=log[observed[0].key].shape[1:] if is_frame else None,
-        discrete_actions="actions" in matrices and align.are_discrete(matrices["actions"]),
+        frame_shape=_frame_shape(log, choice.picks["observations"]),
+        discrete_actions="actions" in blocks and _are_choices(blocks["actions"].matrix),
     )
 
 
-def _terminals(log: Log, defaults: Defaults, timeline: Timeline) -> NDArray[np.bool_] | None:
-    key = next((key for key in defaults.flags if log.roles[key] == "terminal"), None)
-    if key is None:
-        return None
-    flags = timeline.in_order(log.matrix(key)[:, 0])
-    return (align.one_row_up(flags, timeline) if key == "is_terminal" else flags) == 1
+def _are_choices(actions: NDArray[Any]) -> bool:
+    levels = np.unique(actions[:1000])
+    levels = np.unique(actions) if np.isfinite(levels).sum() <= _MOST_CHOICES else levels
+    levels = levels[~np.isnan(levels)].astype(float)
+    return bool(len(levels) <= _MOST_CHOICES and (levels == np.round(levels)).all())
+
+
+def _frame_shape(log: Log, observed: list[Pick]) -> tuple[int, ...] | None:
+    if observed and observed == whole(log, [observed[0].key]) and log[observed[0].key].ndim > 2:
+        return log[observed[0].key].shape[1:]
+    return None

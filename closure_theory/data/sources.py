@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -82,12 +82,10 @@ def _folder(folder: Path) -> Log:
     files = [path for path in entries if path.suffix.lower() in ARRAY_SUFFIXES + _TABLE_SUFFIXES and path.is_file()]
     if not files:
         raise ValueError(f"{folder} holds no data files ({', '.join(_TABLE_SUFFIXES + ARRAY_SUFFIXES)})")
-    suffix = Counter(path.suffix.lower() for path in files).most_common(1)[0][0]
-    others = len(files)
-    files = [path for path in files if path.suffix.lower() == suffix]
-    others -= len(files)
+    suffix, count = Counter(path.suffix.lower() for path in files).most_common(1)[0]
+    others, files = len(files) - count, [path for path in files if path.suffix.lower() == suffix]
     if suffix == ".npy" and any(role_of(path.stem) in ("observations", "actions") for path in files):
-        return arrays_log(ChainMap(*map(read_arrays, files[::-1])), str(folder))  # type: ignore[arg-type]
+        return arrays_log({path.stem: read_arrays(path)[path.stem] for path in files}, str(folder))
     parts = {path: _file(path, one_of_many=True) for path in files}
     if all("stepid" in log.keys and _DREAMER_CHUNK.fullmatch(path.stem) for path, log in parts.items()):
         return _dreamer_streams(folder, parts)

@@ -43,7 +43,7 @@ class Timeline:
             self.notes.append(f"split {counted(int(new), 'time')} where {reason}")
 
 
-def run_starts(log: Log) -> NDArray[np.bool_]:
+def _run_starts(log: Log) -> NDArray[np.bool_]:
     """True on the first row of each of the log's runs."""
     first = np.zeros(log.rows, bool)
     first[np.cumsum(log.runs) - log.runs] = True
@@ -52,19 +52,19 @@ def run_starts(log: Log) -> NDArray[np.bool_]:
 
 def find_timeline(log: Log, episode: list[Pick], time: list[Pick], flags: list[str]) -> Timeline:
     """Put the rows in order, and split them wherever anything says that one does not follow from the last."""
-    timeline = Timeline(run_starts(log))
+    timeline = Timeline(_run_starts(log))
     ids = [_as_codes(column) for pick in episode for column in values(log, pick).T]
     clock, ticks = _clock(log, time)
     if ids or ticks is not None:
-        timeline.order = _order(timeline, ids, ticks)
+        timeline.order = _order(timeline, ids, clock, ticks)
         timeline.notes += [] if timeline.order is None else ["sorted the rows by episode and time"]
     for name, codes in zip(labels(log, episode), map(timeline.in_order, ids), strict=True):
         timeline.split(codes[1:] != codes[:-1], f"{name} changes")
     for key in sorted(flags, key=lambda key: log.roles[key] != "start"):
-        raised = timeline.in_order(log.matrix(key)[:, 0] == 1)
-        # A flag on an episode's last action may be followed by a row with the final observation.
-        ends = raised[:-1] & ~np.append(timeline.first[2:], True)[: log.rows - 1]
-        timeline.split(raised[1:] if log.roles[key] == "start" else ends, f"{key} is set")
+        flag = timeline.in_order(log.matrix(key)[:, 0])
+        # A row with no flag after an episode's last action holds its final observation.
+        before = flag[1:] == 1 if log.roles[key] == "start" else (flag[:-1] == 1) & ~np.isnan(flag[1:])
+        timeline.split(before, f"{key} is set")
     _split_at_resets(log, timeline)
     if ticks is not None:
         _refuse_interleaved(log, timeline, clock, ticks, has_ids=bool(ids))
@@ -102,7 +102,7 @@ def _clock(log: Log, time: list[Pick]) -> tuple[str, Array | None]:
     return best, ticks.get(best)
 
 
-def _order(timeline: Timeline, ids: list[NDArray[Any]], ticks: Array | None) -> NDArray[np.intp] | None:
+def _order(timeline: Timeline, ids: list[NDArray[Any]], clock: str, ticks: Array | None) -> NDArray[np.intp] | None:
     """An order for rows that are interleaved, reversed or shuffled."""
     changes = np.zeros(len(timeline.first) - 1, bool)
     for codes in ids:
@@ -113,10 +113,13 @@ def _order(timeline: Timeline, ids: list[NDArray[Any]], ticks: Array | None) -> 
     keys = [*ids[::-1], np.cumsum(timeline.first)]
     order = np.lexsort(keys)
     if ticks is not None and 2.5 * (np.diff(ticks[order]) < 0).sum() > len(changes):
-        by_time = np.lexsort([ticks, *keys])
-        if (np.diff(ticks[by_time]) == 0).mean() > _FEW:
-            raise ValueError("the rows are out of order and their times repeat. Name the episode column, or sort them")
-        order = by_time
+        newest_first = (np.diff(ticks[order]) < 0).mean() > 1 - 2 * _FEW
+        order = np.lexsort([ticks, *keys])
+        if (np.diff(ticks[order]) == 0).mean() > _FEW or not (newest_first or steadiness(ticks[order]) > 0.5):
+            raise ValueError(
+                f"{clock} is out of order, and sorting by it gives no steady steps. Sort the rows, name the "
+                "episode column, or choose 'none' as the time"
+            )
     return order if (np.diff(order) != 1).any() else None
 
 
