@@ -64,6 +64,20 @@ class Allocation(Result):
         ranks = [self._ranks(contest, as_number(weight, "weights", low=0), capacities)[0] for weight in weights]
         return np.transpose(ranks)
 
+    def r2_curves(self, weights: Sequence[float] | Array) -> tuple[Array, Array]:
+        """`r2` (weights, coordinates) and `reconstruction_r2` (weights,) at each weight."""
+        if np.isnan(self._closure.variances).all():
+            raise ValueError("R² needs the coordinates' variances: give target_cov, or closure_cov with a closure")
+        small = self._small_contest
+        latents = [small.latent(as_number(weight, "weights", low=0), self.capacity) for weight in weights]
+        cross = self._closure.cross @ self._closure.basis @ small.closure_basis.T
+        explained = np.array([np.square(cross @ latent).sum(axis=1) for latent in latents])
+        reconstructed = np.array([np.vdot(latent, small.reconstruction @ latent) for latent in latents])
+        return (
+            explained / self._closure.variances,
+            reconstructed * self._channels_averaged / self._sources.total_variance,
+        )
+
     @property
     def sized_in_bits(self) -> bool:
         return self.capacity.width is None and self.capacity.rate is not None
@@ -152,7 +166,7 @@ class Allocation(Result):
     @property
     def displaced_variances(self) -> Array:
         """The variance of each displaced component; NaN where there is none."""
-        variances = self._contest.components[0] * (len(self._sources.loadings) if self.reduction == "mean" else 1)
+        variances = self._contest.components[0] * self._channels_averaged
         return np.array([math.nan if index is None else variances[index] for index in self.displaced_components])
 
     @property
@@ -229,6 +243,10 @@ class Allocation(Result):
         gains = np.array([capacity.gains(values) for capacity in capacities])[:, None]
         held = [np.linalg.eigvalsh(overlap * gains @ overlap.T) for overlap in overlaps]
         return np.array([np.count_nonzero(share > self.threshold, axis=1) for share in held])
+
+    @property
+    def _channels_averaged(self) -> int:
+        return len(self._sources.loadings) if self.reduction == "mean" else 1
 
     @cached_property
     def _by_width(self) -> NDArray[np.int64]:

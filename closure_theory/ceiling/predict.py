@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from closure_theory.ceiling.allocation import Allocation
 from closure_theory.ceiling.capacity import Capacity
 from closure_theory.ceiling.contest import Contest
@@ -76,5 +78,7 @@ def allocate(
     channels, columns = (len(sources.loadings), len(targets.cross) or 1) if reduction == "mean" else (1, 1)
     reconstruction = sources.loadings.T @ sources.loadings
     reconstruction /= channels
-    contest = Contest(reconstruction, targets.cross / math.sqrt(columns), targets.basis, closure.basis)
+    # Among targets of equal worth the earlier wins, so that rounding never chooses.
+    emphasis = np.linspace(1, 1 - 1e-11, len(targets.cross))[:, None] / math.sqrt(columns)
+    contest = Contest(reconstruction, emphasis * targets.cross, targets.basis, closure.basis)
     return Allocation(capacity, weight, threshold, reduction, tuple(notes), sources, closure, contest)
