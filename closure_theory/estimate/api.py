@@ -101,7 +101,7 @@ def estimate_closure(
         missing_rows=counts["missing"],
         short_episodes=counts["short"],
         notes=(*source.notes, *encoder_notes, *_data_notes(plan, scan), *action_notes),
-        _analysis=analysis,
+        analysis=analysis,
         _sample={role: np.concatenate([piece[role] for piece in source.sample]) for role in source.sample[0]},
     )
 

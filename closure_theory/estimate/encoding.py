@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closure_theory.data.counters import find_counters
 from closure_theory.data.episodes import listed
-from closure_theory.estimate.counters import find_counters
 from closure_theory.estimate.lifts import Components, FeatureMap, Lift, indicators
 from closure_theory.numerics.checks import EPS, Array, precision, to_numpy
 

@@ -77,12 +77,7 @@ class Components(Lift):
 
     def fit(self, sample: Array, names: Sequence[str], rng: np.random.Generator) -> tuple[FeatureMap, list[str]]:
         mean = sample.mean(axis=0)
-        centred = sample - mean
-        # Randomised subspace iteration: a full decomposition of thousands of pixels would take minutes.
-        basis = rng.standard_normal((len(mean), min(self.count + 16, *sample.shape)))
-        for _ in range(3):
-            basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-        basis = basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2][: self.count].T
+        basis = principal_axes(sample - mean, self.count, rng)
         return partial(_projection, mean, basis), [f"component {index}" for index in range(basis.shape[1])]
 
 
@@ -97,6 +92,14 @@ def as_lift(lift: Any, name: str) -> Lift | FeatureMap | None:
     if lift is None or isinstance(lift, Lift) or (callable(lift) and not isinstance(lift, type)):
         return lift
     raise TypeError(f"{name} must be a name, a function or a lift such as Polynomial(3), found {lift!r}")
+
+
+def principal_axes(centred: Array, count: int, rng: np.random.Generator) -> Array:
+    """The leading (columns, count) axes, by randomised subspace iteration: thousands of pixels need no full SVD."""
+    basis = rng.standard_normal((centred.shape[1], min(count + 16, *centred.shape)))
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2][:count].T
 
 
 def indicators(levels: Sequence[Array], names: Sequence[str]) -> tuple[FeatureMap, list[str]]:

@@ -38,6 +38,7 @@ class ClosureEstimate(Result):
         rows, episodes, windows: What was read, and the windows that it gave.
         missing_rows, short_episodes: What could not be used.
         notes: What was assumed or left out.
+        analysis: The moments, the encoders and the decomposition behind the result.
     """
 
     correlations: Array
@@ -53,8 +54,8 @@ class ClosureEstimate(Result):
     missing_rows: int
     short_episodes: int
     notes: tuple[str, ...]
-    _analysis: Analysis
-    _sample: Piece = field(repr=False)
+    analysis: Analysis = field(repr=False)
+    _sample: Piece
 
     _derived = (
         *("rank", "needed_dimension", "real", "p_values", "null_band", "correlation_intervals"),
@@ -66,7 +67,7 @@ class ClosureEstimate(Result):
     @property
     def closure(self) -> ClosureSpectrum:
         """The real directions alone, as a spectrum whose "state" is their canonical variates."""
-        return self._analysis.closure
+        return self.analysis.closure
 
     @property
     def rank(self) -> int:
@@ -81,34 +82,34 @@ class ClosureEstimate(Result):
     @property
     def real(self) -> NDArray[np.bool_]:
         """Which of the `correlations` count towards `rank`: the leading ones, unless outliers made some of those."""
-        return self._analysis.evidence.real
+        return self.analysis.evidence.real
 
     @property
     def p_values(self) -> Array:
         """For each direction, the chance of such a correlation if it is not real. NaN where a few rows dominate."""
-        return self._analysis.evidence.p_values
+        return self.analysis.evidence.p_values
 
     @property
     def null_band(self) -> Array:
         """For each direction, the correlation that chance exceeds with probability `alpha`."""
-        return self._analysis.evidence.null_band
+        return self.analysis.evidence.null_band
 
     @property
     def correlation_intervals(self) -> Array:
         """(directions, 2) intervals of 95%. They span the held-out value, biased down, and the fitted, biased up."""
-        margin = self._analysis.evidence.margins
+        margin = self.analysis.evidence.margins
         low = np.minimum(self.held_out_correlations, self.correlations) - margin
         return np.clip(np.column_stack([low, self.correlations + margin]), 0.0, 1.0)
 
     @cached_property
     def hankel_singular_values(self) -> Array:
         """In-sample standard deviations of the predictable future, in the query's units, descending."""
-        return np.linalg.svd(self._analysis.fit.query_covariance, compute_uv=False)
+        return np.linalg.svd(self.analysis.fit.query_covariance, compute_uv=False)
 
     @property
     def query_dimension(self) -> int:
         """The rank of the future's covariance."""
-        return self._analysis.fit.future_rank
+        return self.analysis.fit.future_rank
 
     @property
     def floor(self) -> float:
@@ -133,27 +134,27 @@ class ClosureEstimate(Result):
     @property
     def held_out_correlations(self) -> Array:
         """Each pair's correlation on windows that it was not fitted to. Chance can make it negative."""
-        return self._analysis.held_out.correlations
+        return self.analysis.held_out.correlations
 
     @property
     def held_out_whitened_errors(self) -> Array:
         """The held-out relative error for d = 0 … len(correlations), with the future whitened."""
-        return self._analysis.held_out.curve("whitened")
+        return self.analysis.held_out.curve("whitened")
 
     @property
     def held_out_variance_errors(self) -> Array:
         """The same in the query's own units."""
-        return self._analysis.held_out.curve("variance")
+        return self.analysis.held_out.curve("variance")
 
     @property
     def held_out_floor(self) -> float:
         """The least held-out error of any dimension, with the future whitened."""
-        return self._analysis.held_out.floor("whitened")
+        return self.analysis.held_out.floor("whitened")
 
     @property
     def held_out_variance_floor(self) -> float:
         """The same in the query's own units."""
-        return self._analysis.held_out.floor("variance")
+        return self.analysis.held_out.floor("variance")
 
     @property
     def past_weights(self) -> Array:
@@ -168,25 +169,25 @@ class ClosureEstimate(Result):
     @property
     def loadings(self) -> dict[str, Array]:
         """For each observed feature, the correlation of its present value with each real direction."""
-        window = self._analysis.plan.window
+        window = self.analysis.plan.window
         return self._loadings("observations", window.past_observations[-window.observations :])
 
     @property
     def query_loadings(self) -> dict[str, Array]:
         """For each query feature, the correlation of its next value with each real direction."""
-        return self._loadings("query", self._analysis.plan.window.future(1))
+        return self._loadings("query", self.analysis.plan.window.future(1))
 
     def error(self, d: int, *, metric: str = "whitened", held_out: bool = False) -> float:
         """The relative error, not squared, of the best predictor that keeps `d` dimensions."""
         if not held_out:
             return self.closure.error(d, metric=metric)
         check_choice(metric, "metric", METRICS)
-        return float(self._analysis.held_out.curve(metric).take(as_count(d, "d", minimum=0), mode="clip"))
+        return float(self.analysis.held_out.curve(metric).take(as_count(d, "d", minimum=0), mode="clip"))
 
     def error_intervals(self, *, metric: str = "whitened") -> Array:
         """(dimensions + 1, 2) intervals of 95% for the held-out errors, from the spread between folds."""
         check_choice(metric, "metric", METRICS)
-        return self._analysis.held_out.intervals(metric)
+        return self.analysis.held_out.intervals(metric)
 
     def minimal_dimension(
         self, *, tolerance: float | None = None, share: float | None = None, error: float | None = None
@@ -204,7 +205,7 @@ class ClosureEstimate(Result):
             d: How many coordinates; by default `rank`.
             metric: "whitened" orders them by correlation; "variance" by what they predict in the query's units.
         """
-        analysis, history = self._analysis, self._analysis.plan.window.history
+        analysis, history = self.analysis, self.analysis.plan.window.history
         weights = analysis.fit.pairs[0].weights[: len(history), self.real]
         if self.rank or d:
             weights = weights @ self.closure.encoder(d, metric=metric).T
@@ -216,11 +217,11 @@ class ClosureEstimate(Result):
         chosen = sorted({as_count(horizon, "horizons") for horizon in spread})
         if not chosen or chosen[-1] > self.horizon:
             raise ValueError(f"horizons must lie from 1 to the estimate's H={self.horizon}, found {chosen}")
-        return sweep_horizons(self._analysis, chosen, self.share)
+        return sweep_horizons(self.analysis, chosen, self.share)
 
     def controls(self, rng: Seed = 0) -> Controls:
         """Repeat the analysis on shuffled rows and on i.i.d. Gaussian rows. Both should have rank 0."""
-        return run_controls(self._analysis, self._sample, np.random.default_rng(rng))
+        return run_controls(self.analysis, self._sample, np.random.default_rng(rng))
 
     def summary(self) -> Summary:
         return summarise(self)
@@ -233,8 +234,8 @@ class ClosureEstimate(Result):
         return KINDS[kind](self, ax)
 
     def _weights(self, side: int, steps: int, role: str) -> Array:
-        weights, width = self._analysis.fit.pairs[side].weights, len(self.names[role])
+        weights, width = self.analysis.fit.pairs[side].weights, len(self.names[role])
         return weights[: steps * width].reshape(steps, width, weights.shape[1])
 
     def _loadings(self, role: str, columns: NDArray[np.intp]) -> dict[str, Array]:
-        return dict(zip(self.names[role], self._analysis.fit.loadings(columns)[:, self.real], strict=True))
+        return dict(zip(self.names[role], self.analysis.fit.loadings(columns)[:, self.real], strict=True))

@@ -78,7 +78,7 @@ def read_item(
             data, names[role], left_out = _numeric_tables([data] if _is_table(data) else data, role)
             notes += [f"Left out of the {role} as not numbers: {listed(left_out)}."] if left_out else []
         roles[role] = as_episodes(data, role)
-    return _aligned(roles), names, tuple(notes)
+    return aligned(roles), names, tuple(notes)
 
 
 def steps(piece: Piece) -> int:
@@ -166,7 +166,7 @@ def _numeric_tables(tables: Sequence[Any], role: str) -> tuple[list[NDArray[Any]
     return episodes, tuple(map(str, numeric.columns)), [*map(str, others)]
 
 
-def _aligned(roles: dict[str, list[NDArray[Any]]]) -> list[Piece]:
+def aligned(roles: dict[str, list[NDArray[Any]]]) -> list[Piece]:
     """One piece an episode. Actions may lack the row after the last observation."""
     observations = roles["observations"]
     for role, episodes in list(roles.items())[1:]:
