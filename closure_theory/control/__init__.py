@@ -1,0 +1,1 @@
+"""World models in closed loop: rollouts, planning, evaluation, and what passive training can reach."""

@@ -1,0 +1,1 @@
+"""Torch world models behind the `WorldModel` protocol."""
