@@ -9,7 +9,12 @@ from .ceiling import suggest_targets as suggest_targets
 from .data import Episodes as Episodes
 from .data import load_episodes as load_episodes
 from .estimate import estimate_closure as estimate_closure
+from .spectrum import balanced_reduction as balanced_reduction
 from .spectrum import closure_spectrum as closure_spectrum
+from .spectrum import exact_rank as exact_rank
 from .spectrum import hankel_singular_values as hankel_singular_values
+from .spectrum import horizon_sweep as horizon_sweep
+from .spectrum import simulate as simulate
+from .spectrum import stationary_covariance as stationary_covariance
 
 __version__: str

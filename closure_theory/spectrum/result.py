@@ -97,7 +97,9 @@ class ClosureSpectrum(Result):
             variance_floor=math.sqrt(max(1 - hankel @ hankel / variance, 0)) if variance else 0.0,
             horizon=horizon,
             notes=notes,
-            _prediction=Prediction(whitened @ white_present.T, predictable @ white_present.T, white_present.T @ present),
+            _prediction=Prediction(
+                whitened @ white_present.T, predictable @ white_present.T, white_present.T @ present
+            ),
         )
 
     @property

@@ -1,0 +1,94 @@
+"""Sums over a horizon in O(log H) steps: the one doubling loop, and the Gramians built on it.
+
+A Gramian G is held as a factor with G = rowsᵀ rows, since forming G halves the digits of its small directions.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
+from closure_theory.numerics.checks import Array
+
+Block = TypeVar("Block")
+
+
+def repeat(
+    block: Block, count: int, join: Callable[[Block, Block, int], Block], settled: Callable[[Block], bool] | None = None
+) -> Block:
+    """`count` copies of `block` in a row.
+
+    `join(first, rest, k)` puts a block of 2^k copies before another. A block is `settled` when nothing that
+    follows it matters.
+    """
+    total = None
+    last = count.bit_length() - 1
+    for k in range(last):
+        if settled is not None and settled(block):
+            return block
+        if count >> k & 1:
+            total = block if total is None else join(block, total, k)
+        block = join(block, block, k)
+    return block if total is None else join(block, total, last)
+
+
+def squarings(ar: Double, A: Matrix, horizon: float = math.inf, *, span: int = 1) -> tuple[list[Matrix], list[Any]]:
+    """A, A², A⁴, … for a sum of `horizon` terms, and their squared norms.
+
+    The list ends early where the next power is negligible, but covers `span` terms at least.
+    """
+    powers, norms = [A], [ar.squared_norm(A)]
+    size, product, squared_norm = A.shape[-1], ar.product, ar.squared_norm
+    terms = 2
+    while terms <= horizon:
+        # The norm of a square is at most the square of the norm, so the first negligible power is never formed.
+        # Before all states are reached, a term matters by its own size; after that, only by its square.
+        small = math.sqrt(ar.negligible) if terms >= size else ar.negligible
+        if terms >= span and ar.all(norms[-1] < small):
+            break
+        if horizon == math.inf and len(powers) == ar.most_squarings:
+            ar.lose(np.where(norms[-1] < small, 1.0, np.inf)[()])
+            break
+        powers.append(A := product(A, A))
+        norms.append(squared_norm(A))
+        terms *= 2
+    return powers, norms
+
+
+def stacked_rows(ar: Double, rows: Matrix, powers: list[Matrix], horizon: float, *, compressed: bool = True) -> Matrix:
+    """[rows; rows P; …; rows P^(horizon-1)] from the squarings of P, or a short factor of its Gram matrix."""
+    most_rows = ar.most_rows(rows.shape[-1]) if compressed else math.inf
+    product, stack = ar.product, ar.stack
+
+    def join(first: Matrix, rest: Matrix, k: int) -> Matrix:
+        joined = stack(first, product(rest, powers[k]))
+        return ar.compress(joined) if joined.shape[-2] > most_rows else joined
+
+    joined = repeat(rows, int(min(horizon, 2 ** len(powers))), join)
+    return ar.compress(joined) if compressed else joined
+
+
+def gramian_factor(ar: Double, rows: Matrix, powers: list[Matrix]) -> tuple[Matrix, Any]:
+    """A factor of Σ_k P^kᵀ rowsᵀ rows P^k, and the loss from forming that sum where it was well enough conditioned."""
+    if ar.forms_gramians and rows.shape[-2] >= rows.shape[-1]:
+        with contextlib.suppress(DigitsLost):
+            gram, congruence = rows.mT @ rows, ar.congruence
+            gram = repeat(gram, 2 ** len(powers), lambda first, rest, k: first + congruence(rest, powers[k]))
+            return ar.root(gram, diagonal(gram))
+    return stacked_rows(ar, rows, powers, math.inf), 1.0
+
+
+def diagonal(matrix: Array) -> Array:
+    return matrix.diagonal(0, -2, -1)
+
+
+def column_squares(rows: Array) -> Array:
+    return np.vecdot(rows, rows, axis=-2)
+
+
+def weighted_squares(rows: Array, variances: Array) -> Array:
+    """The variance that each row would have if states of these `variances` were uncorrelated."""
+    return np.vecdot(rows * rows, variances[..., None, :])

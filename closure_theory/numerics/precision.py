@@ -1,0 +1,62 @@
+"""Run a computation in float64, and again in extended precision if it lost digits."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
+from closure_theory.numerics.checks import Array, require_memory
+from closure_theory.numerics.extended import Extended
+
+Answer = TypeVar("Answer")
+
+# Beyond this estimated loss even extended precision is checked, by a second run that rounds differently.
+_DOUBTFUL_LOSS = 1e16
+_AGREEMENT = 1e-9
+# Above this size a marginal A is cheaper to find by its eigenvalues than by its powers.
+_LARGE = 150
+_MATRICES_HELD = {Double: 48, Careful: 260}
+
+
+class IllConditioned(ValueError):
+    """Not even extended precision gives a repeatable answer."""
+
+
+def with_enough_digits(
+    compute: Callable[[Double, Matrix], Answer],
+    A: Array,
+    values: Callable[[Answer], list[Array]],
+    check_stable: Callable[[], None],
+) -> Answer:
+    """`compute(arithmetic, A)` in the cheapest arithmetic that keeps the digits of its `values`.
+
+    `check_stable` raises the caller's own error if instability is why the computation fails.
+    """
+    size = len(A)
+    with np.errstate(all="ignore"):
+        require_memory(8 * size**2 * _MATRICES_HELD[Double], f"a system of {size:,} states", "Reduce the model first.")
+        try:
+            return compute(Double(), A)
+        except DigitsLost:
+            if size > _LARGE:
+                check_stable()
+        require_memory(8 * size**2 * _MATRICES_HELD[Careful], f"extended precision for {size:,} states")
+        try:
+            careful = Careful()
+            answer = compute(careful, Extended(A))
+            if careful.loss < _DOUBTFUL_LOSS:
+                return answer
+            nudged = compute(Careful(), Extended(A, A * np.random.default_rng(0).normal(0, 1e-28, A.shape)))
+            if all(map(_agree, values(answer), values(nudged))):
+                return answer
+        except (DigitsLost, np.linalg.LinAlgError):
+            check_stable()
+    raise IllConditioned(
+        "30-digit arithmetic cannot resolve this system: it grows too large, is too ill-conditioned, or has a repeated "
+        "zero on the unit circle. Shorten the horizon, avoid companion and Jordan forms, or add a little noise R"
+    )
+
+
+def _agree(first: Array, second: Array) -> bool:
+    return first.shape == second.shape and bool((abs(first - second) <= _AGREEMENT * first.max(initial=0.0)).all())

@@ -1,0 +1,100 @@
+"""The spectrum of one checked system."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from closure_theory.numerics.checks import Array, as_count, require_memory
+from closure_theory.numerics.precision import with_enough_digits
+from closure_theory.numerics.rank import RANK_TOLERANCE
+from closure_theory.spectrum.result import ClosureSpectrum
+from closure_theory.spectrum.solve import Solution, padded, solve
+from closure_theory.spectrum.system import LinearSystem, check_stable
+
+# Whitening magnifies the rounding of the inputs, so correlations alone vouch only for stronger directions.
+_CORRELATION_TOLERANCE = 1e-8
+_LONGEST_HORIZON = 2**53
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SystemSpectrum(ClosureSpectrum):
+    """The closure spectrum of a known system, which can also predict its future."""
+
+    _system: LinearSystem
+
+    def predictor(self, d: int | None = None, *, metric: str = "whitened", steps: int | None = None) -> Array:
+        """The (steps · outputs, d) map from the `encoder`'s coordinates to the best guess of y(t+1), y(t+2), ….
+
+        `steps` is the horizon by default.
+        """
+        if steps is None and self.horizon == math.inf:
+            raise ValueError("the horizon is infinite, so say how many steps to predict with steps=")
+        steps = as_count(self.horizon if steps is None else steps, "steps")
+        A, C = self._system.A, self._system.C
+        state = self._leading(d, metric)[1]
+        require_memory(8 * steps * len(C) * state.shape[1], f"a predictor of {steps:,} steps", "Pass fewer steps=.")
+        future = np.empty((steps, len(C), state.shape[1]))
+        for step in range(steps):
+            state = A @ state
+            future[step] = C @ state
+        return future.reshape(steps * len(C), -1)
+
+
+def as_horizon(H: Any) -> float:
+    if isinstance(H, float | np.floating) and math.inf == H:
+        return math.inf
+    horizon = as_count(H, "the horizon H")
+    if horizon > _LONGEST_HORIZON:
+        raise ValueError(f"the horizon H must be at most 2**53 or math.inf, found {horizon:.3g}")
+    return horizon
+
+
+def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
+    """The spectrum of a checked system, to about 12 digits of its largest value or better."""
+
+    def require_stability() -> None:
+        if system.state_factor is None:
+            advice = "It has no stationary state: give the state's covariance (state_cov) and a finite horizon"
+            check_stable(system.A, f"{advice}, or a sampling step (dt) if A is in continuous time.")
+        elif horizon == math.inf:
+            check_stable(system.A, "An infinite horizon needs a stable A; use a finite one.")
+
+    outputs = len(system.C)
+    require_memory(8 * 12 * outputs**2, f"a query of {outputs:,} outputs")
+    solution = with_enough_digits(
+        lambda ar, A: solve(ar, A, system, horizon), system.A, lambda s: [s.correlations, s.hankel], require_stability
+    )
+    length = int(min(system.A.shape[-1] if system.observation else system.states, outputs * horizon))
+    # The result must not change if the caller later writes to the arrays that were passed.
+    system.A, system.C = system.A.copy(), system.C.copy()
+    return SystemSpectrum(
+        correlations=padded(solution.correlations, length),
+        hankel_singular_values=padded(solution.hankel, length),
+        rank=int(closure_rank(solution)),
+        query_dimension=solution.dimension,
+        query_variance=float(solution.variance),
+        floor=float(relative_error(solution.whitened_residual, solution.dimension)),
+        variance_floor=float(relative_error(solution.residual, solution.variance)),
+        horizon=horizon,
+        notes=system.notes,
+        _prediction=solution.prediction,
+        _system=system,
+    )
+
+
+def closure_rank(solution: Solution) -> Any:
+    """Either list has the closure's rank (Lemma 1), but Hankel values alone would miss an output in tiny units."""
+    hankel, correlations = solution.hankel, solution.correlations
+    return np.maximum(
+        (hankel > RANK_TOLERANCE * hankel[..., :1]).sum(axis=-1),
+        (correlations > _CORRELATION_TOLERANCE * correlations[..., :1]).sum(axis=-1),
+    )
+
+
+def relative_error(residual: Any, total: Any) -> Any:
+    """√(residual / total); 1 at an infinite horizon, and 0 for a query that never varies."""
+    if isinstance(total, np.ndarray) or isinstance(residual, np.ndarray):
+        return np.sqrt(np.maximum(residual, 0) / total)
+    return 1.0 if total == math.inf else math.sqrt(max(residual, 0) / total) if total > 0 else 0.0
