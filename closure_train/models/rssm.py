@@ -122,6 +122,10 @@ class RSSM(nn.Module):
             return self._draw(h, self.prior(h), noise)
         return self._correct(h, self._evidence(observation, None), noise)
 
+    def correct(self, state: State, observation: Tensor, *, noise: Tensor | bool = True) -> State:
+        """The posterior state that a prior state becomes once its observation is seen."""
+        return self._correct(state.h, self._evidence(observation, None), noise)
+
     def decode(self, state: State) -> Tensor:
         """The reconstructed observations."""
         flat = self.codec.decode(state.features.flatten(0, -2))
