@@ -108,6 +108,10 @@ class Process(ABC):
     def _norms(self, states: Array) -> Array:
         """The products of states with their normalising vectors, all 1 for valid states."""
 
+    def _entropy(self, states: Array) -> Array:
+        """The entropy of the next token after each of `states` (..., state_size)."""
+        return entropy(self.next_token_distribution(states))
+
     def _as_tokens(self, tokens: Any) -> tuple[Tokens, bool]:
         """Checked tokens with a batch axis, and whether it had to be added."""
         array = to_numpy(tokens, "tokens")
@@ -141,6 +145,12 @@ class Process(ABC):
 def no_states() -> Array:
     """The empty array that asks a loop not to keep states."""
     return np.empty((0, 0, 0))
+
+
+def entropy(distributions: Array) -> Array:
+    """Entropy in nats along the last axis; entries that rounding made negative count as 0."""
+    logs = np.log(distributions, out=np.zeros(distributions.shape), where=distributions > 0)
+    return -np.einsum("...i,...i->...", distributions, logs)
 
 
 def checked_tokens(array: NDArray[Any], n_tokens: int, what: str = "token") -> Tokens:

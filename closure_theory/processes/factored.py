@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from closure_theory.numerics.checks import Array, require_memory, to_numpy
-from closure_theory.processes.base import Process, Tokens, checked_tokens, require_possible
+from closure_theory.processes.base import Process, Tokens, checked_tokens, entropy, require_possible
 from closure_theory.processes.ghmm import GeneralizedHMM
 from closure_theory.processes.machine import NO_VARIANTS, Machine
 from closure_theory.processes.products import ProductSpace
@@ -111,6 +111,16 @@ class FactoredProcess(Process):
             grown = conditional[..., None] * tail[:, None]
             tail = grown.reshape(*grown.shape[:2], grown.shape[2] * grown.shape[3])
         return tail[:, 0]
+
+    def _entropy(self, states: Array) -> Array:
+        # By the chain rule, which never lists the joint tokens.
+        rows = states.reshape(-1, self.state_size)
+        total, parent = np.zeros(len(rows)), np.ones((len(rows), 1))
+        for conditional in self._conditionals(rows):
+            variant = parent if conditional.shape[1] > 1 else np.ones((len(rows), 1))
+            total += (variant * entropy(conditional)).sum(axis=1)
+            parent = np.einsum("bv,bvz->bz", variant, conditional)
+        return total.reshape(states.shape[:-1])
 
     def _conditionals(self, states: Array) -> list[Array]:
         """For each factor, P(sub-token | variant) after each row of `states`, of shape (rows, variants, sub-tokens)."""

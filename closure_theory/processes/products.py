@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from closure_theory.numerics.checks import Array, as_count, as_finite, require_memory
+from closure_theory.processes.base import entropy
 
 
 class ProductSpace:
@@ -92,8 +93,6 @@ class ProductSpace:
 
         It exists only where the state is a probability vector; `distance_to_product` exists for every state.
         """
-        from scipy.special import entr
-
         kept = list(range(len(self.sizes))) if factors is None else self._as_factors(factors, "factors")
         space = ProductSpace([self.normalisers[factor] for factor in kept])
         states = self.partial_trace(joint, kept)
@@ -106,7 +105,7 @@ class ProductSpace:
                 "factors with factors=, or use distance_to_product"
             )
         marginals = space.marginals(states) * np.concatenate(space.normalisers)
-        return np.maximum(entr(marginals.clip(0)).sum(axis=-1) - entr(weights.clip(0)).sum(axis=-1), 0)
+        return np.maximum(entropy(marginals) - entropy(weights), 0)
 
     @cached_property
     def _planes(self) -> list[Array]:
