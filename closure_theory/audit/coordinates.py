@@ -9,7 +9,6 @@ from scipy.special import stdtrit
 from closure_theory.numerics.checks import Array, as_number, to_numpy
 
 MIN_R2 = 0.05
-ALPHA = 0.05
 PAPER_SIGMAS = 2.5
 
 _PANEL_SIGMAS = (2.0, 2.25, PAPER_SIGMAS, 2.75, 3.0)
@@ -31,7 +30,7 @@ class CoordinateCount:
     runs: int
 
 
-def count_coordinates(r2: Any, null_runs: Any, *, min_r2: float = MIN_R2, alpha: float = ALPHA) -> CoordinateCount:
+def count_coordinates(r2: Any, null_runs: Any, *, min_r2: float = MIN_R2, alpha: float = 0.05) -> CoordinateCount:
     """Count the coordinates whose R² exceeds that of models trained without the objective.
 
     Args:

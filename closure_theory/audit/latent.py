@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.audit.coordinates import ALPHA, MIN_R2, count_coordinates
+from closure_theory.audit.coordinates import MIN_R2, count_coordinates
 from closure_theory.audit.directions import best_directions, canonical_scores
+from closure_theory.audit.estimated import estimated_closure, known_steps
 from closure_theory.audit.latent_result import LatentAudit, Leakage
 from closure_theory.audit.nonlinear import hidden_layer_predictions
 from closure_theory.audit.scores import score
@@ -19,13 +20,17 @@ from closure_theory.numerics.ridge import RidgePath, ridge_path, ridge_probe, va
 
 def audit_latent(
     latent: Any,
-    closure: Any,
+    closure: Any = None,
     *,
+    query: Any = None,
+    horizon: int | None = None,
+    observations: Any = None,
+    actions: Any = None,
     recurrent: Any = None,
     null_runs: Any = None,
     nonlinear: bool = False,
     min_r2: float = MIN_R2,
-    alpha: float = ALPHA,
+    alpha: float = 0.01,
     split: str = "auto",
     folds: int = 5,
     gap: int | None = None,
@@ -36,7 +41,12 @@ def audit_latent(
 
     Args:
         latent: the representation at each step: (steps, width), (episodes, steps, ...) or a list of episodes.
-        closure: the coordinates that the task depends on, at the same steps.
+        closure: the coordinates that the task depends on, at the same steps. Leave it out to estimate them, or give
+            a result of `estimate_closure` together with `observations`.
+        query: with no `closure`, what the model must predict, at the same steps.
+        horizon: with no `closure`, how many steps ahead.
+        observations: what the closure is estimated from. By default the query itself.
+        actions: the actions, if the system has any. Action t is the one taken after observation t.
         recurrent: a state that the probe must not use, such as an RSSM's h. What it holds is reported as leakage.
         null_runs: audits of models trained without the objective, or their R² as (runs, coordinates).
             They add the paper's count of coordinates, and leave the rank as it is.
@@ -51,8 +61,12 @@ def audit_latent(
     """
     min_r2, alpha = as_number(min_r2, "min_r2", low=0, high=1), as_number(alpha, "alpha", low=0, high=1, exclusive=True)
     generator = np.random.default_rng(rng)
-    extra = {} if recurrent is None else {"recurrent": recurrent}
-    (features, values, *states), lengths = stack_rows(latent=latent, closure=closure, **extra)
+    named = {"latent": latent, "closure": closure} | ({} if recurrent is None else {"recurrent": recurrent})
+    notes: tuple[str, ...] = ()
+    if closure is None or any(given is not None for given in (query, horizon, observations, actions)):
+        named["closure"], notes = estimated_closure(closure, horizon, observations, query, actions, generator)
+        named = known_steps(named)
+    (features, values, *states), lengths = stack_rows(**named)
     labels = _names(closure, names, values.shape[1])
     parts = split_rows(lengths, values.astype(np.float64), split=split, folds=folds, gap=gap, rng=generator)
     targets, varies, spread = _standardised(values, parts)
@@ -68,7 +82,7 @@ def audit_latent(
     )
 
     r2 = _every_coordinate(coordinates.r2, varies)
-    against_null = None if null_runs is None else count_coordinates(r2, null_runs, min_r2=min_r2, alpha=alpha)
+    against_null = None if null_runs is None else count_coordinates(r2, null_runs, min_r2=min_r2)
     readable = (coordinates.r2 >= min_r2) & (coordinates.p_values <= alpha)
     hidden_layer = score(targets, hidden_layer_predictions(path, generator), parts).r2 if nonlinear else None
     return LatentAudit(
@@ -93,6 +107,7 @@ def audit_latent(
         min_r2=min_r2,
         alpha=alpha,
         split=parts,
+        notes=notes,
     )
 
 

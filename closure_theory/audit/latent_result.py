@@ -1,6 +1,8 @@
 """What an audit found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,6 +110,15 @@ class LatentAudit(Result):
         from closure_theory.plots.audit import plot_coordinates
 
         return plot_coordinates(self, ax)
+
+    def save_report(self, path: str | Path, *, settings: Mapping[str, Any] | None = None) -> None:
+        """Write one self-contained HTML page: verdict, plots, the audit's settings and any further `settings`."""
+        from closure_theory.plots.report import report_page
+
+        own = {"min_r2": self.min_r2, "alpha": self.alpha, "split": self.split.kind}
+        own |= {"folds": self.split.folds, "gap": self.split.gap, "nonlinear": self.nonlinear_r2 is not None}
+        plots = {"R² by direction": self.plot, "R² by coordinate": self.plot_coordinates}
+        Path(path).write_text(report_page(self.summary(), plots, {**(settings or {}), **own}), encoding="utf-8")
 
     def _remarks(self) -> list[str]:
         shown = max(8, self.rank + 1)

@@ -44,12 +44,18 @@ class Split:
 
 def stack_rows(**named: Any) -> tuple[list[NDArray[Any]], NDArray[np.intp]]:
     """Each argument as one finite (rows, columns) array in its own dtype, and the lengths of the shared episodes."""
+    episodes = aligned_episodes(named)
+    lengths = np.array([len(part) for part in next(iter(episodes.values()))])
+    return [_stacked(parts, name) for name, parts in episodes.items()], lengths[lengths > 0]
+
+
+def aligned_episodes(named: dict[str, Any]) -> dict[str, list[NDArray[Any]]]:
+    """Each entry as episodes, which must have the lengths of the first entry's."""
     episodes = {name: as_episodes(data, name) for name, data in named.items()}
     first = next(iter(episodes))
     for name, parts in episodes.items():
         _check_aligned(first, episodes[first], name, parts)
-    lengths = np.array([len(part) for part in episodes[first]])
-    return [_stacked(parts, name) for name, parts in episodes.items()], lengths[lengths > 0]
+    return episodes
 
 
 def _check_aligned(name: str, parts: list[NDArray[Any]], other_name: str, others: list[NDArray[Any]]) -> None:
