@@ -15,5 +15,7 @@ from .recipe import Recipe as Recipe
 from .recipe import make_recipe as make_recipe
 from .records import Cell as Cell
 from .schedule import Schedule as Schedule
+from .sequence_config import SequenceConfig as SequenceConfig
+from .sequences import fit_sequence_model as fit_sequence_model
 from .training import fit as fit
 from .training import load_model as load_model
