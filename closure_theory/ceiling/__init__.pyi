@@ -5,3 +5,9 @@ from .from_data import predict_allocation_from_data as predict_allocation_from_d
 from .predict import predict_allocation as predict_allocation
 from .regression import ReducedRankRegression as ReducedRankRegression
 from .regression import reduced_rank_regression as reduced_rank_regression
+from .suggest import suggest_targets as suggest_targets
+from .targets import SuggestedTargets as SuggestedTargets
+from .targets import load_targets as load_targets
+from .values import ValueSpan as ValueSpan
+from .values import value_span as value_span
+from .values_from_data import value_span_from_data as value_span_from_data

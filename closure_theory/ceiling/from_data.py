@@ -12,7 +12,7 @@ from closure_theory.ceiling.coordinates import coordinates_of
 from closure_theory.ceiling.predict import allocate
 from closure_theory.ceiling.samples import Samples
 from closure_theory.ceiling.whitening import Sources, sources_of
-from closure_theory.estimate.lifts import Components
+from closure_theory.estimate.lifts import principal_axes
 from closure_theory.numerics.cca import whitener
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
 from closure_theory.results import counted
@@ -96,7 +96,8 @@ def _leading_axes(samples: Samples, count: int, rng: Seed) -> Array | None:
         return None
     require_memory(32 * min(2 * rows, samples.count) * channels, f"A sample of {channels:,} channels", "Downsample")
     sample = np.concatenate([chunk["observations"] for chunk in samples.chunks(max(1, samples.count // rows))])
-    return Components(count).fit(sample, (), np.random.default_rng(rng))[0].args[1]
+    sample -= sample.mean(axis=0)
+    return principal_axes(sample, count, np.random.default_rng(rng))
 
 
 def _fold_products(samples: Samples, basis: Array | None) -> tuple[Array, float]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
-from closure_theory.numerics.checks import Array, as_finite, to_numpy
+from closure_theory.estimate.sources import aligned
+from closure_theory.numerics.checks import Array, as_finite
 
 _CHUNK_NUMBERS = 2**20
 
@@ -25,8 +26,8 @@ class Samples:
         """The first of `others` tells frames from episodes: both can make a 3-D array."""
         given = {role: data for role, data in {**others, "valid": valid}.items() if data is not None}
         roles = {"observations": as_episodes(_as_one_episode_if_frames(observations, given), "observations")}
-        for role, data in given.items():
-            roles[role] = _per_step(data, role, roles["observations"])
+        pieces = aligned(roles | {role: as_episodes(data, role) for role, data in given.items()})
+        roles = {role: [piece[role] for piece in pieces] for role in pieces[0]}
         masks = roles.pop("valid", None) or [np.ones((len(episode), 1)) for episode in roles["observations"]]
         return cls(roles, [np.flatnonzero(mask.all(axis=1)) for mask in masks])
 
@@ -76,16 +77,3 @@ def _as_one_episode_if_frames(observations: Any, others: dict[str, Any]) -> Any:
             f"episodes with one number a step (pass {role}[..., None]) or frames (pass [observations])"
         )
     return [observations]
-
-
-def _per_step(data: Any, role: str, observations: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    episodes = as_episodes(data, role)
-    if len(episodes) == 1 < len(observations) == len(episodes[0]):
-        episodes = list(to_numpy(data, role)[..., None])
-    if len(episodes) != len(observations):
-        raise ValueError(f"{role} has {len(episodes):,} episodes and observations has {len(observations):,}")
-    for index, (episode, observed) in enumerate(zip(episodes, observations, strict=True)):
-        if len(episode) != len(observed):
-            where = f" in episode {index}" if len(episodes) > 1 else ""
-            raise ValueError(f"{role} has {len(episode):,} rows{where} and observations has {len(observed):,}")
-    return episodes

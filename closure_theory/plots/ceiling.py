@@ -12,7 +12,7 @@ from closure_theory.numerics.checks import Array
 from closure_theory.plots.style import BLUE, GREY, ORANGE, PALETTE, RED, literal, styled_axes
 
 if TYPE_CHECKING:
-    from closure_theory.ceiling import Allocation, GradientFlow, ReducedRankRegression
+    from closure_theory.ceiling import Allocation, GradientFlow, ReducedRankRegression, SuggestedTargets, ValueSpan
 
 _MOST_CURVES = 12
 _MOST_WIDTHS = 64
@@ -96,4 +96,28 @@ def plot_regression(regression: "ReducedRankRegression", ax: Axes | None = None)
     ax.set(xlabel="rank of the readout", ylabel=f"relative error ({regression.metric})", ylim=(0, 1.05))
     ax.set_title("Reduced-rank regression")
     ax.legend(loc="lower left")
+    return ax
+
+
+def plot_targets(targets: "SuggestedTargets", ax: Axes | None = None) -> Axes:
+    """A staircase from what the latent holds to all of the predictable future."""
+    ax = styled_axes(ax, integer_x=True)
+    below = targets.held_share + np.cumsum(targets.gains) - targets.gains
+    if targets.held_share:
+        ax.axhspan(0, targets.held_share, color=GREY, alpha=0.25, linewidth=0, label="already in the latent")
+    ax.bar(range(targets.count), targets.gains, bottom=below, color=BLUE, label="added by the target")
+    ax.axhline(1, color=GREY, linewidth=0.8)
+    ax.set(xlabel="target", ylabel=f"share of the predictable future ({targets.metric})", ylim=(0, 1.05))
+    ax.set_title("What each target adds")
+    ax.legend(loc="lower right")
+    return ax
+
+
+def plot_value_span(span: "ValueSpan", ax: Axes | None = None) -> Axes:
+    """The share that the family holds of each direction of the closure."""
+    ax = styled_axes(ax, integer_x=True)
+    ax.bar(range(1, span.closure_rank + 1), span.spanned, color=np.where(span.spanned > 0.5, BLUE, GREY).tolist())
+    ax.axhline(0.5, color=RED, linestyle="--", linewidth=0.8)
+    ax.set(xlabel="direction of the closure", ylabel="share held by the values", ylim=(0, 1.05))
+    ax.set_title(f"What the values span (relative noise {span.noise:.2g})")
     return ax
