@@ -29,7 +29,7 @@ def choose(log: Log, chosen: Mapping[str, Columns]) -> Choice:
     named = {role: _named(log, role, required=role == "actions" and role not in chosen) for role in _LAYOUT_ROLES[:2]}
     picks = {role: select(log, chosen[role], role, named) for role in _LAYOUT_ROLES if role in chosen}
     aliases = {role: picks.get(role) or named[role] for role in named}
-    waiting = [role for role in chosen if role not in picks and chosen[role] == "observations" != role]
+    waiting = [role for role in chosen if role not in [*picks, "observations"] and str(chosen[role]) == "observations"]
     picks |= {role: select(log, chosen[role], role, aliases) for role in chosen if role not in [*picks, *waiting]}
 
     taken = [pick for role, columns in picks.items() if role != "query" for pick in columns]

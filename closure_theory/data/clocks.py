@@ -7,30 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closure_theory.data.counters import find_counters
 from closure_theory.numerics.checks import Array
 
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d[ -][A-Za-z]{3,9}[ -]\d|[A-Za-z]{3,9} \d{1,2},? \d{4}|\d:\d\d")
-_FEWEST_ROWS = 8
 _SHORTEST_EPISODE = 5
 
 
-def might_count(head: NDArray[Any]) -> NDArray[np.bool_]:
-    """For each column of the first rows, whether it moves one way as a counter or an episode number does."""
-    steps = np.diff(head.astype(float), axis=0)
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    stairs = (falls == 0) & (head[0] == np.round(head[0])) & ((steps == 0) | (steps == 1)).all(axis=0)
-    return stairs | (np.maximum(rises, falls) >= 0.75 * len(steps))
-
-
-def counts(column: NDArray[Any]) -> bool:
-    """Whether a column rises by a steady step, apart from a few gaps and from restarts at its lowest value."""
-    column = column.astype(float)
-    column = column[np.isfinite(column)]
-    steps = np.diff(column)
-    if len(column) < _FEWEST_ROWS or (step := np.median(steps)) <= 0:
-        return False
-    restarts_cleanly = (column[1:][steps <= 0] == column.min()).all()
-    return bool(restarts_cleanly and np.mean(np.abs(steps - step) <= step / 2) >= 0.75)
+def counts(columns: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which columns count up or down."""
+    rows = columns.astype(float)
+    gaps = ~np.isfinite(rows)
+    usable = gaps.mean(axis=0) < 0.5 if len(rows) else np.zeros(rows.shape[1], bool)
+    rows = rows[:, usable][~gaps[:, usable].any(axis=1)]
+    usable[usable] = find_counters(rows, np.ones(max(len(rows) - 1, 0), bool))
+    return usable
 
 
 def numbers_episodes(column: NDArray[Any]) -> bool:
@@ -46,7 +37,7 @@ def is_clock(column: NDArray[Any]) -> bool:
     if len(levels) < min(3, len(column) or 1):
         return False
     numbers_steps = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
-    return bool(numbers_steps or not (np.diff(column) < 0).any() or counts(column) or counts(-column))
+    return bool(numbers_steps or not (np.diff(column) < 0).any() or counts(column[:, None])[0])
 
 
 def as_dates(column: NDArray[Any]) -> NDArray[Any] | None:
@@ -63,16 +54,19 @@ def as_dates(column: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def _parse(text: NDArray[Any]) -> NDArray[Any] | None:
-    """Day first or month first, whichever reads more rows, or else gives the steadier steps."""
+    """Day first or month first, whichever reads more rows, or else jumps about less."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
     first = next(str(cell) for cell in text if isinstance(cell, str) and cell)
+    # pandas guesses no format with a year of two digits.
+    first, short_year = re.subn(r"^(\d\d?[-/.]\w+[-/.])(\d\d)\b", r"\g<1>20\2", first)
     with warnings.catch_warnings(action="ignore"):
-        formats = dict.fromkeys(guess_datetime_format(first, dayfirst=day_first) for day_first in (False, True))
-    readings = [pd.to_datetime(text, format=f, errors="coerce", utc=True).tz_localize(None) for f in formats if f]
+        guesses = dict.fromkeys(guess_datetime_format(first, dayfirst=day_first) for day_first in (False, True))
+    formats = [guess.replace("%Y", "%y") if short_year else guess for guess in guesses if guess]
+    readings = [pd.to_datetime(text, format=each, errors="coerce", utc=True).tz_localize(None) for each in formats]
     dates = [reading.to_numpy() for reading in readings or [pd.to_timedelta(text, errors="coerce")]]
-    best = min(dates, key=lambda d: (np.isnat(d).sum(), np.nanstd(np.diff(as_ticks(d)), where=len(d) > 1)))
+    best = min(dates, key=lambda reading: (np.isnat(reading).sum(), np.nansum(np.abs(np.diff(as_ticks(reading))))))
     return None if np.isnat(best).mean() > 0.5 else best
 
 
@@ -87,7 +81,7 @@ def as_ticks(column: NDArray[Any]) -> Array:
 
 
 def steadiness(ticks: Array) -> float:
-    """The share of steps that have the usual, non-zero size."""
+    """The share of steps that have about the usual, non-zero size."""
     steps = np.diff(ticks[:10_000])
     moving = steps[np.abs(steps) > 0]
-    return float(np.mean(np.isclose(steps, np.median(moving), rtol=0.01, atol=0))) if len(moving) else 0.0
+    return float(np.mean(np.isclose(steps, np.median(moving), rtol=0.25, atol=0))) if len(moving) else 0.0

@@ -1,15 +1,19 @@
 """The role of each column that the user gave none: what is observed, what tells the time, and what is left out."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from closure_theory.data.clocks import as_dates, counts, might_count, is_clock, numbers_episodes
+from closure_theory.data.clocks import as_dates, as_ticks, counts, is_clock, numbers_episodes, steadiness
 from closure_theory.data.columns import Pick, values, whole, without
 from closure_theory.data.log import Log
 from closure_theory.data.roles import FLAGS
 
-_HEAD_ROWS = 64
+_HEAD_ROWS = 128
+_MOST_UNNAMED = 256
+_CLOCK, _EPISODE = "a counter", "an episode number"
 _REASONS = {"next": "next observations", "bookkeeping": "bookkeeping", "calendar": "time", "counter": "time"}
 
 
@@ -42,8 +46,8 @@ def find_defaults(log: Log, taken: list[Pick], *, observe: bool, find_counters: 
         elif pick.key in observed:
             odd = _odd_columns(log, pick, find_counters)
             found.reasons |= odd
-            found.time += [column for column, reason in odd.items() if reason == "a counter"]
-            found.episode += [column for column, reason in odd.items() if reason == "an episode number"]
+            found.time += [column for column, reason in odd.items() if reason == _CLOCK]
+            found.episode += [column for column, reason in odd.items() if reason == _EPISODE]
             found.observations += without([pick], odd)
     return found
 
@@ -66,28 +70,30 @@ def _confirmed_role(log: Log, pick: Pick) -> str | None:
     if known.dtype.kind == "f" and (known != np.round(known)).any():
         return None
     # A "seq" or "trial" that never repeats numbers the rows.
-    return "counter" if role == "episode" and (known[1:] > known[:-1]).all() else role
+    return "counter" if role == "episode" and (column[1:] > column[:-1]).all() else role
 
 
 def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
     """The columns that are counters, episode numbers or mostly empty. The first rows rule out nearly all."""
     if log[pick.key].ndim > 2:
         return {}
-    matrix, odd = log.matrix(pick.key), {}
+    matrix = log.matrix(pick.key)
     head = matrix[:_HEAD_ROWS, list(pick.columns)]
-    with np.errstate(invalid="ignore"):
-        gappy = np.isnan(head).mean(axis=0) > 0.5
-        suspects = gappy | (might_count(head) & find_counters)
-        for index in np.array(pick.columns)[suspects].tolist():
-            column = matrix[:, index]
-            if np.isnan(column).mean() > 0.5:
-                odd[Pick(pick.key, (index,))] = "mostly empty"
-            elif not find_counters or (column[: 100 * _HEAD_ROWS] == column[0]).all():
-                continue
-            elif counts(column):
-                odd[Pick(pick.key, (index,))] = "a counter"
-            elif counts(-column.astype(float)):
-                odd[Pick(pick.key, (index,))] = "a countdown"
-            elif not log.named("episode", "observations", *FLAGS) and numbers_episodes(column):
-                odd[Pick(pick.key, (index,))] = "an episode number"
-    return odd
+    suspects = np.isnan(head).mean(axis=0) > 0.5
+    if find_counters:
+        suspects |= counts(head)
+    if find_counters and not log.named("episode", "observations", *FLAGS) and len(pick.columns) <= _MOST_UNNAMED:
+        suspects |= np.isin(head[0], (0, 1)) & (head[1:] >= head[:-1]).all(axis=0)
+    reasons = {index: _oddity(matrix[:, index]) for index in np.array(pick.columns)[suspects].tolist()}
+    return {Pick(pick.key, (index,)): reason for index, reason in reasons.items() if reason}
+
+
+def _oddity(column: NDArray[Any]) -> str | None:
+    if np.isnan(column).mean() > 0.5:
+        return "mostly empty"
+    if numbers_episodes(column):
+        return _EPISODE
+    if not counts(column[:, None])[0]:
+        return None
+    rises = (column[1:] > column[:-1]).mean() > 0.5
+    return _CLOCK if rises and steadiness(as_ticks(column)) > 0.5 else "a countdown or date"

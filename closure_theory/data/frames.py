@@ -23,6 +23,17 @@ def holds_frames(name: str, array: NDArray[Any]) -> bool:
     return False
 
 
+def runs_down_first_axis(array: NDArray[Any]) -> bool:
+    """Whether a long array of small grids, such as a categorical latent, has its memory along the first axis."""
+    if not 2 < array.shape[1] <= 64 or len(array) < 8 * array.shape[1]:
+        return False
+    sample = np.nan_to_num(array[:512].reshape(min(len(array), 512), array.shape[1], -1)[..., :64].astype(float))
+    sample -= sample.mean(axis=0)
+    down = np.mean(sample[1:] * sample[:-1])
+    across = max(abs(np.mean(sample[:, lag:] * sample[:, :-lag])) for lag in (1, 2))
+    return bool(down > max(across, 5 * np.mean(sample**2) / np.sqrt(sample[..., 0].size)))
+
+
 def holds_jpeg(array: NDArray[Any]) -> bool:
     """Whether each row is the bytes of a JPEG image."""
     rows_of_bytes = (array.ndim, array.dtype.char) in ((1, "O"), (2, "B")) and len(array) > 0

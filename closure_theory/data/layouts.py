@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.data.arrays import UnusableArrayError, reading
-from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg
+from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg, runs_down_first_axis
 from closure_theory.data.log import Log, join, with_nan
 from closure_theory.data.roles import FLAGS, names_a_grid, roles_of
 from closure_theory.numerics.checks import to_numpy
@@ -18,6 +18,7 @@ from closure_theory.numerics.checks import to_numpy
 # "episode_3/obs" (Minari), "data/demo_3/obs", "arr_3" (numpy.savez) or "runs/3" (a MATLAB cell array).
 _NUMBERED = re.compile(r"((?:[^/]+/)??(?:episode|ep|demo|traj|trajectory|run|trial|arr)_?|[^/]+/)(\d+)(?:/(.+))?")
 _DREAMER_INTERNALS = re.compile(r"(dyn|enc|dec|log)/.*|log_.*|discount|consec|reset")
+_PER_STEP_ROLES = ("actions", "rewards", "episode", *FLAGS)
 _MOST_CHANNELS_ACROSS = 32
 
 
@@ -92,17 +93,17 @@ def _flat(
     named = [key for key in keys if roles[key] == "observations"]
     if "is_first" in roles and ("stepid" in roles or "discount" in roles):
         return _dreamer(Log(source, keys, fetch, np.array([fetch("is_first").size]), keys))
-    candidates = peek(_without_images(named)[:1]) or peek(keys)
+    candidates = peek(without_images(named)[:1]) or peek(keys)
     if not candidates:
         raise ValueError(f"{source} holds no numeric arrays" + (f" among {', '.join(keys[:8])}" if keys else ""))
     main_key = max(candidates, key=lambda key: candidates[key].size)
     main = candidates[main_key]
-    log = Log(source, keys, fetch, np.array([len(main)]), _without_images(named) or keys)
+    log = Log(source, keys, fetch, np.array([len(main)]), without_images(named) or keys)
     if "indices" in roles and "acts" in roles and named:
         return _imitation(log)
     if main.ndim > 2 and not one_episode and rows != len(main):
-        per_step = peek([key for key in keys if roles[key] in ("actions", "rewards", *FLAGS)])
-        if _is_batch(main_key, main, list(per_step.values())):
+        per_step = peek([key for key in keys if roles[key] in _PER_STEP_ROLES])
+        if _is_batch(main_key, main, {roles[key]: array for key, array in per_step.items()}, alone=len(keys) == 1):
             return _batch(log, main_key, main.shape)
         log.notes.append(f"read {main_key} {main.shape} as one {main.shape[1:]} frame a step")
     if not len(main) and not one_episode:
@@ -115,16 +116,23 @@ def _roles(keys: tuple[str, ...]) -> dict[str, str | None]:
     return roles_of(keys)
 
 
-def _without_images(keys: list[str]) -> list[str]:
+def without_images(keys: list[str]) -> list[str]:
     """Images are observations by default only when nothing else is."""
     return [key for key in keys if not names_a_grid(key)] or keys
 
 
-def _is_batch(name: str, main: NDArray[Any], per_step: list[NDArray[Any]]) -> bool:
+def _is_batch(name: str, main: NDArray[Any], per_step: dict[str | None, NDArray[Any]], *, alone: bool) -> bool:
+    """Whether `main` is (episodes, steps, ...). Arrays that are known to have a row a step tell best."""
     episodes, steps = main.shape[:2]
-    if any(array.shape[:2] in ((episodes, steps), (episodes, steps - 1)) for array in per_step) and steps > 4:
-        return not any(array.shape == (episodes,) and array.dtype.kind == "f" for array in per_step)
-    return not any(len(array) in (episodes, episodes - 1) for array in per_step) and not holds_frames(name, main)
+    if "episode" in per_step and len(np.unique(per_step["episode"])) == per_step["episode"].size:
+        del per_step["episode"]
+    # One flag an episode, saying how it ended, fits both readings.
+    arrays = [array for role, array in per_step.items() if role != "terminal" or len(per_step) == 1]
+    if arrays and all(array.shape[:2] in ((episodes, steps), (episodes, steps - 1)) for array in arrays):
+        return not runs_down_first_axis(main)
+    if any(len(array) in (episodes, episodes - 1) for array in arrays):
+        return False
+    return not holds_frames(name, main) and (alone or not runs_down_first_axis(main))
 
 
 def _batch(log: Log, name: str, shape: tuple[int, ...]) -> Log:
@@ -189,7 +197,7 @@ def _dreamer(log: Log) -> Log:
     return replace(
         log,
         fetch=fetch,
-        observed=_without_images([key for key in plain if not _DREAMER_INTERNALS.fullmatch(key)]),
+        observed=without_images([key for key in plain if not _DREAMER_INTERNALS.fullmatch(key)]),
         notes=[f"layout: {'DreamerV3' if is_v3 else 'dreamerv3-torch'} replay"],
         action_alignment="after" if is_v3 else "before",
         reward_alignment="before",

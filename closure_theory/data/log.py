@@ -88,9 +88,7 @@ def concatenate(parts: Sequence[Log], key: str) -> NDArray[Any]:
     for part in parts:
         if key not in part.keys:
             raise ValueError(f"{part.source} has no {key!r}, which {parts[0].source} has")
-        # A memory map would keep its file open.
-        array = part.fetch(key)
-        arrays.append(np.array(array) if isinstance(array, np.memmap) else array)
+        arrays.append(array := part.fetch(key))
         if array.shape[1:] != arrays[0].shape[1:]:
             found = f"{array.shape} in {part.source} and {arrays[0].shape} in {parts[0].source}"
             raise ValueError(f"{key!r} has shape {found}; only the number of rows may differ")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from closure_theory.data.arrays import ARRAY_SUFFIXES, read_arrays
 from closure_theory.data.episodes import as_episodes
-from closure_theory.data.layouts import arrays_log
+from closure_theory.data.layouts import arrays_log, without_images
 from closure_theory.data.log import Log, join
 from closure_theory.data.roles import role_of
 from closure_theory.results import counted
@@ -60,6 +60,7 @@ def _file(path: Path, rows: int | None = None, *, one_of_many: bool = False) -> 
         fields = array.dtype.names
         arrays = {name: array[name] for name in fields} if fields else {"column": array}
         if one_of_many and not fields:
+            # A copy, because a memory map would keep its file open.
             arrays = {"episode_0": np.array(array)}
     return arrays_log(arrays, str(path), rows=rows)
 
@@ -103,7 +104,7 @@ def _minari_tables(folder: Path, episodes: list[Path]) -> Log:
         def fetch(key: str) -> NDArray[Any]:
             return log.fetch(key) if key.startswith(("observations", "infos")) else log.fetch(key)[:-1]
 
-        return replace(log, fetch=fetch, observed=log.named("observations"), is_table=False)
+        return replace(log, fetch=fetch, observed=without_images(log.named("observations")), is_table=False)
 
     return join([episode(path) for path in episodes], str(folder), "layout: Minari")
 

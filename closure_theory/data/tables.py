@@ -70,8 +70,9 @@ def _to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
         # Arrow's own conversion imports pandas, which takes longer than reading most files.
         chunks = [np.from_dlpack(chunk) for chunk in column.chunks]
         return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
-    if types.is_timestamp(kind) and not column.null_count:
-        return _to_numpy(pa.chunked_array([part.view(pa.int64()) for part in column.chunks])).view(f"M8[{kind.unit}]")
+    if (types.is_timestamp(kind) or types.is_date32(kind)) and not column.null_count:
+        stored, unit = (pa.int32(), "D") if types.is_date32(kind) else (pa.int64(), kind.unit)
+        return _to_numpy(pa.chunked_array([chunk.view(stored) for chunk in column.chunks])).astype(f"M8[{unit}]")
     if types.is_dictionary(kind):
         return _to_numpy(column.cast(kind.value_type))
     if types.is_boolean(kind):
@@ -88,4 +89,4 @@ def _to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
             return values.reshape(len(column), len(values) // len(column), *values.shape[1:])
     if types.is_binary(kind) and (column[0].as_py() or b"").startswith(JPEG_START):
         return decode_frames(column.to_pylist())
-    return column.to_numpy()
+    return np.array(column.to_pylist(), object) if types.is_string(kind) else column.to_numpy()

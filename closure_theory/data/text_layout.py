@@ -9,8 +9,8 @@ from closure_theory.results import counted
 
 Rows = list[list[str]]
 
-MISSING = ("", "na", "n/a", "nan", "null", "none", "missing", "-", "--", "?", ".", "<na>")
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = ("", "na", "n/a", "nan", "null", "none", "missing", "-", "--", "?", ".", "<na>", *_SPREADSHEET_ERRORS)
 NUMBER = re.compile(r"[-+−]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 SPACES = " "
 
@@ -34,7 +34,7 @@ class TextLayout:
 def is_remark(line: str) -> bool:
     """Whether a line is blank, a comment or a code fence."""
     line = line.strip().lower()
-    return not line or (line.startswith(("#", "%", "//", "```")) and not line.startswith(SPREADSHEET_ERRORS))
+    return not line or (line.startswith(("#", "%", "//", "```")) and not line.startswith(_SPREADSHEET_ERRORS))
 
 
 def find_layout(lines: list[str]) -> TextLayout:
@@ -88,7 +88,7 @@ def _first_row(rows: Rows, filled: list[int], width: int) -> int:
 
     def has_words(index: int) -> bool:
         cells = (cell for cell, is_numeric in zip(rows[index], numeric, strict=False) if is_numeric)
-        return any(not NUMBER.fullmatch(cell) and cell.lower() not in MISSING + SPREADSHEET_ERRORS for cell in cells)
+        return any(not NUMBER.fullmatch(cell) and cell.lower() not in MISSING for cell in cells)
 
     starts = (index for at, index in enumerate(filled) if all(map(holds_values, filled[at : at + _ROWS_TO_CONFIRM])))
     first = next(starts, data[0])

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv
 
+from closure_theory.data.roles import role_of
 from closure_theory.data.text_layout import (
     MISSING,
     NUMBER,
     SPACES,
-    SPREADSHEET_ERRORS,
     TextLayout,
     find_layout,
     is_remark,
@@ -42,12 +42,14 @@ def read_text_table(path: Path) -> tuple[pa.Table, list[str]]:
     end, notes = _end_of_data(data)
     table = _parse(memoryview(data)[start:end], layout)
     names = layout.names or [f"column {index}" for index in range(layout.width)]
-    columns = [_as_numbers(column, name, layout) for name, column in zip(names, table.columns, strict=True)]
+    columns = [
+        _as_numbers(column, name, layout.decimal_mark) for name, column in zip(names, table.columns, strict=True)
+    ]
     # A separator at the end of each line makes a last column with nothing in it.
     while pa.types.is_null(columns[-1].type) and not (layout.names and names[len(columns) - 1]):
         columns.pop()
     table, empty = _without_empty_rows(pa.Table.from_arrays(columns, names[: len(columns)]))
-    return table, [*layout.notes, *notes, *([f"skipped {counted(empty, 'empty row')}"] if empty else [])]
+    return table, [*layout.notes, *notes, *empty]
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -115,39 +117,55 @@ def _parse(body: Any, layout: TextLayout) -> pa.Table:
         raise ValueError(f"data row {row.number} ({row.text[:60]!r}) has {found}") from None
 
 
-def _as_numbers(column: pa.ChunkedArray, name: str, layout: TextLayout) -> pa.ChunkedArray:
+def _as_numbers(column: pa.ChunkedArray, name: str, decimal_mark: str) -> pa.ChunkedArray:
     """A column that Arrow took for text, as numbers if that is what it mostly holds."""
-    if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
+    if pa.types.is_binary(column.type):
+        column = pa.chunked_array([[cell and cell.decode(errors="replace") for cell in column.to_pylist()]])
+    if not pa.types.is_string(column.type):
         return column
     import pyarrow.compute as pc
 
-    if pa.types.is_binary(column.type):
-        column = pa.chunked_array([[cell and cell.decode(errors="replace") for cell in column.to_pylist()]])
     column = pc.utf8_trim(column, ' \t"\u00a0')
-    lower = pc.utf8_lower(column)
-    missing = pa.array(MISSING + SPREADSHEET_ERRORS)
-    absent = pc.is_in(lower, missing)
-    sample = lower.filter(pc.invert(absent)).drop_null()[:200].to_pylist()
+    text = pc.utf8_lower(column)
+    sample = [cell for cell in text.unique()[:200].to_pylist() if cell is not None and cell not in MISSING]
     if sample and set(sample) <= {"true", "false"}:
-        lower = pc.replace_substring(pc.replace_substring(lower, "true", "1"), "false", "0")
+        text = pc.replace_substring(pc.replace_substring(text, "true", "1"), "false", "0")
     elif 2 * sum(bool(NUMBER.fullmatch(cell) or _FORMATTED.fullmatch(cell)) for cell in sample) < len(sample):
         return column
-    text = pc.replace_substring(lower, "−", "-")
-    if layout.decimal_mark == ",":
-        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    absent, text = pc.is_in(text, pa.array(MISSING)), _plain(text, sample, decimal_mark)
     row = pc.index(pc.or_(absent, pc.match_substring_regex(text, _PLAIN)), False).as_py()
     if row >= 0:
         raise ValueError(
-            f"column {name!r} holds numbers, but data row {row + 1} has {column[row].as_py()[:40]!r}. Write plain "
-            f"numbers such as -1234{layout.decimal_mark}5, with no thousands separator, and leave missing ones empty"
+            f"data row {row + 1} has {column[row].as_py()[:40]!r} in the numeric column {name!r}. Write plain "
+            f"numbers such as -1234{decimal_mark}5, and leave missing ones empty"
         )
     return pc.if_else(absent, "nan", text).cast(pa.float64())
 
 
-def _without_empty_rows(table: pa.Table) -> tuple[pa.Table, int]:
-    if not all(column.null_count for column in table.columns):
-        return table, 0
+def _plain(text: pa.ChunkedArray, sample: list[str], decimal_mark: str) -> pa.ChunkedArray:
+    """Numbers with a plain minus sign and decimal point, and without the marks between thousands."""
     import pyarrow.compute as pc
 
-    kept = table.filter(functools.reduce(pc.or_, (column.is_valid() for column in table.columns)))
-    return kept, len(table) - len(kept)
+    other = "." if decimal_mark == "," else ","
+    # Alone, "1,234" could be a fraction; "1,234.5" in the same column settles it.
+    settled = any(re.search(rf"[{other}]\d{{3}}[{decimal_mark}]", cell) for cell in sample)
+    group = f"[ \u00a0\u202f'{other if settled else ''}]"
+    text = pc.replace_substring(text, "−", "-")
+    grouped = pc.match_substring_regex(text, rf"^[-+]?\d{{1,3}}({group}\d{{3}})+([{decimal_mark}]\d*)?$")
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, group, ""), text)
+    return pc.replace_substring(pc.replace_substring(text, other, "!"), decimal_mark, ".")
+
+
+def _without_empty_rows(table: pa.Table) -> tuple[pa.Table, list[str]]:
+    """Rows of bare separators. A lost step would still have its time or episode; with neither, it may be one."""
+    if not all(column.null_count for column in table.columns):
+        return table, []
+    import pyarrow.compute as pc
+
+    filled = functools.reduce(pc.or_, (column.is_valid() for column in table.columns))
+    if any(role_of(name) in ("time", "counter", "episode") for name in table.column_names):
+        kept = table.filter(filled)
+    else:
+        kept = table[: pc.indices_nonzero(filled.combine_chunks())[-1].as_py() + 1]
+    lost = len(kept) - pc.sum(filled).as_py()
+    return kept, [f"read {counted(lost, 'row')} of empty cells as missing steps"] if lost else []
