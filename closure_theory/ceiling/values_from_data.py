@@ -45,8 +45,10 @@ def value_span_from_data(
     gammas = as_discounts(discounts)
     logged = observations if isinstance(observations, Episodes) else Episodes([])
     rewards = logged.rewards if rewards is None else rewards
-    if rewards is None or gammas.max() == 1:
-        raise ValueError("values from data need rewards, and discounts below 1")
+    if rewards is None:
+        raise ValueError("values need rewards, and the data names none: pass rewards= (or --rewards)")
+    if gammas.max() == 1:
+        raise ValueError("discounts must be below 1 for values fitted to data")
     estimate = estimate_closure(observations, H, query, actions, past, rng, **options)
     if not estimate.rank:
         raise ValueError("the past predicts nothing of the query, so there is no closure to span")

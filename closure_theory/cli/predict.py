@@ -12,8 +12,12 @@ from closure_theory.cli.output import emit, output_options
 @click.command("predict", epilog=COLUMNS_HELP)
 @data_options("observations")
 @columns_option("--targets", "What the auxiliary head predicts.  [default: nothing but reconstruction]")
+@click.option(
+    "--suggested",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take the targets that `closure suggest --out` saved for this data file.",
+)
 @columns_option("--closure", "The coordinates to report on, supervised or not.  [default: the targets]")
-@columns_option("--valid", "A column that is 0 at the steps to leave out.")
 @click.option("--width", type=int, help="The number of dimensions of the latent.")
 @click.option("--rate", type=float, help="The bits that the latent carries a step.")
 @click.option("--rate-cost", type=float, help="The loss charged per nat, such as the weight of a KL term.")
@@ -29,38 +33,38 @@ from closure_theory.cli.output import emit, output_options
 def command(
     data: DataFile,
     targets: str | None,
+    suggested: Path | None,
     closure: str | None,
-    valid: str | None,
     as_json: bool,
     plot: Path | None,
     **options: Any,
 ) -> None:
     """Predict what a latent trained on reconstruction and targets will hold."""
-    if targets is None and closure is None:
-        raise click.UsageError("give --targets, or --closure to see what reconstruction alone installs")
+    if (targets and suggested) or not (targets or suggested or closure):
+        raise click.UsageError("give --targets or --suggested; or --closure alone, for what reconstruction installs")
     if all(options[limit] is None for limit in ("width", "rate", "rate_cost")):
         raise click.UsageError("say what limits the latent: give --width, --rate or --rate-cost")
     import numpy as np
 
-    from closure_theory.ceiling import predict_allocation_from_data
+    from closure_theory.ceiling import load_targets, predict_allocation_from_data
+    from closure_theory.estimate.sources import aligned
     from closure_theory.results import counted
 
-    episodes = data.load(targets=targets, closure=closure, valid=valid)
-    extra = episodes.extra
-    usable = [
-        np.all([np.isfinite(part).all(axis=1) for part in parts], axis=0)
-        for parts in zip(episodes.observations, *extra.values(), strict=True)
-    ]
-    missing = sum(int(np.count_nonzero(~rows)) for rows in usable)
-    if valid is not None:
-        usable = [rows & marks.all(axis=1) for rows, marks in zip(usable, extra["valid"], strict=True)]
+    episodes = data.load(targets=targets, closure=closure)
+    roles = {"observations": episodes.observations, **episodes.extra}
+    if suggested is not None:
+        saved = load_targets(suggested)
+        pairs = zip(saved.targets, saved.valid, strict=True)
+        roles["targets"] = [np.where(valid[:, None], rows, np.nan) for rows, valid in pairs]
+    usable = [np.all([np.isfinite(rows).all(axis=1) for rows in piece.values()], axis=0) for piece in aligned(roles)]
     result = predict_allocation_from_data(
         episodes.observations,
-        extra.get("targets"),
-        closure=extra.get("closure"),
+        roles.get("targets"),
+        closure=roles.get("closure"),
         valid=usable,
-        names=episodes.names["targets" if closure is None else "closure"],
+        names=episodes.names.get("targets" if closure is None else "closure"),
         **options,
     )
+    missing = sum(int(np.count_nonzero(~rows)) for rows in usable)
     left_out = [f"Left out {counted(missing, 'step')} with a missing value."] if missing else []
-    emit(result, as_json=as_json, plot=plot, assumed=[*episodes.describe(), *left_out])
+    emit(result, as_json=as_json, plot=plot, assumed=[*episodes.describe(), *left_out, ""])

@@ -69,11 +69,11 @@ def command(
                 value_span_from_data(episodes, horizon, discounts, **shared),
                 as_json=as_json,
                 plot=plot,
-                assumed=assumed,
+                assumed=[*assumed, ""],
             )
             return
         result = suggest_targets(episodes, horizon, latent=episodes.extra.get("latent"), **options)
     if out is not None:
         result.save(out)
         assumed.append(f"Saved the targets in {out}.")
-    emit(result, as_json=as_json, plot=plot, assumed=assumed)
+    emit(result, as_json=as_json, plot=plot, assumed=[*assumed, ""])
