@@ -17,5 +17,6 @@ from .records import Cell as Cell
 from .schedule import Schedule as Schedule
 from .sequence_config import SequenceConfig as SequenceConfig
 from .sequences import fit_sequence_model as fit_sequence_model
+from .sweeps import sweep as sweep
 from .training import fit as fit
 from .training import load_model as load_model

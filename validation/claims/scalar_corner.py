@@ -1,0 +1,49 @@
+import numpy as np
+
+from closure_train.objective import Head, value_head
+from closure_train.records import Cell
+from validation.claim import Claim, Finding, Runs, graded
+from validation.claims._world import INSTALL_FLOOR, all_ranks_are, mean, pixel_cell, ranks, span, upkeep, values
+
+ALIGNED = [[0.5, 0.5, 0.5, 0.5]]
+
+
+def cells(preset: str) -> dict[str, Cell]:
+    heads = {
+        "value scalar": value_head(ALIGNED, 0.5),
+        "regression scalar": Head(ALIGNED),
+        "full": Head(4),
+        "placebo": Head(np.eye(4, 8, 4)),
+    }
+    return {label: pixel_cell(preset, head) for label, head in heads.items()}
+
+
+def judge(runs: Runs) -> Finding:
+    value, regression, full, placebo = runs.values()
+    scalars = [*value, *regression]
+    corner = all_ranks_are(scalars, 1) and values(scalars, "total_r2").max() < INSTALL_FLOOR
+    return Finding(
+        graded(
+            corner and values(full, "total_r2").min() >= 2 * INSTALL_FLOOR,
+            values(scalars, "target_r2").min() >= INSTALL_FLOOR,
+            all_ranks_are(placebo, 0) and values(placebo, "distractor_r2").min() >= 2 * INSTALL_FLOOR,
+        ),
+        f"Total R² {mean(value, 'total_r2'):.2f} for the scalar through the value head, "
+        f"{mean(regression, 'total_r2'):.2f} through regression, {mean(full, 'total_r2'):.2f} for the full objective "
+        f"and {mean(placebo, 'total_r2'):z.2f} for the placebo. The scalar has rank {ranks(scalars)}, with R² "
+        f"{span(values(scalars, 'target_r2'))} on its own direction, though counting coordinates gives "
+        f"{span(values(scalars, 'coordinate_count'), 0)}. {upkeep(*runs.values())}",
+    )
+
+
+CLAIM = Claim(
+    statement="A scalar aligned with the task installs its own direction and little else of the closure, and a placebo "
+    "built from the distractor installs the distractor alone (sections 5.1 and 5.4).",
+    paper="Total R² 0.10 against 0.76 for the full objective; own direction 0.49; placebo: distractor 0.87.",
+    rule="On every seed and through both heads the scalar must have rank 1 and a total R² below 0.37, against at least "
+    "0.74 for the full objective. Reproduced if its own direction also reaches 0.37, and the placebo has rank 0 with a "
+    "distractor R² of at least 0.74; else partly.",
+    departures="As in staircase. The scalar weighs the four coordinates equally, and its value has discount 0.5.",
+    cells=cells,
+    judge=judge,
+)
