@@ -11,9 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from closure_theory.audit.beliefs import recover_beliefs
-from closure_theory.audit.dimension import effective_dimension
-from closure_theory.audit.factors import vary_one
+from closure_theory.audit import effective_dimension, recover_beliefs, vary_one
 from closure_theory.numerics.checks import Array, as_count, require_memory, to_numpy
 from closure_theory.processes import Process, five_factors, with_noise
 from closure_theory.processes.base import checked_tokens, entropy
@@ -92,7 +90,7 @@ def fit_sequence_model(
         evaluate=partial(_measure, process=process, **held_out),
         evaluate_at={*evaluate_at, config.schedule.steps},
         checkpoint=checkpoint,
-        settings={**vars(config), "schedule": None, "process": [repr(process), float(held_out["targets"].var())]},
+        settings={**vars(config), "schedule": None, "process": _fingerprint(process)},
     )
     return SequenceFit(model, config, history)
 
@@ -121,6 +119,11 @@ def five_factor_run(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
         last = {name: np.hstack([s[:, -1] for s in getattr(recovery, name)]) for name in ("true", "recovered")}
         record["beliefs"] = {name: clean.space.coordinates(states).round(3) for name, states in last.items()}
     return record
+
+
+def _fingerprint(process: Process) -> str:
+    """Tells a checkpoint's process from another of the same name and size."""
+    return f"{process!r}, scoring {process.log_probability(process.sample_tokens(8, 32)).sum():.6g}"
 
 
 def _batch(process: Process, batch: int, length: int, rng: np.random.Generator, *, soft: bool) -> dict[str, Any]:

@@ -59,9 +59,9 @@ def recover_beliefs(activations: Any, process: Process, tokens: Any, *, rng: See
         tokens: shape (batch, length).
         rng: seeds the division of the sequences into folds.
     """
-    array, tokens = as_activations(activations, "batch", "length"), to_numpy(tokens, "tokens")
     if not isinstance(process, Process):
         raise TypeError(f"process must come from closure_theory.processes, found {type(process).__name__}")
+    array, tokens = as_activations(activations, "batch", "length"), to_numpy(tokens, "tokens")
     batch, length, width = array.shape
     if tokens.shape[:2] != (batch, length):
         hint = "; drop the start token's position with activations[:, 1:]" * (tokens.shape[:2] == (batch, length - 1))

@@ -1,10 +1,12 @@
 """How many principal components hold most of the variance of some activations."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import blas
 
 from closure_theory.numerics.cca import column_signs
 from closure_theory.numerics.checks import Array, as_finite, as_number, require_memory, to_numpy
@@ -13,19 +15,29 @@ from closure_theory.results import Result, Summary, counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ENTRIES_AT_ONCE = 2**21
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EffectiveDimension(Result):
-    """Descending `variances` along the orthonormal columns of `directions`, among `width` ambient dimensions."""
+    """Descending `variances` along the principal `directions`, among `width` ambient dimensions."""
 
     variances: Array
     threshold: float
     width: int
-    directions: Array = field(repr=False)
+    # The covariance or, with fewer rows than columns, the centred rows: either way, directions span its rows.
+    _spread: Array
 
     _derived = ("dimension",)
+
+    @cached_property
+    def directions(self) -> Array:
+        """The principal directions, as orthonormal columns."""
+        if len(self._spread) < self.width:
+            vectors = np.linalg.svd(self._spread, full_matrices=False)[2].T
+        else:
+            vectors = np.linalg.eigh(self._spread)[1][:, ::-1]
+        return vectors * column_signs(vectors)
 
     @property
     def shares(self) -> Array:
@@ -68,28 +80,35 @@ def effective_dimension(activations: Any, *, threshold: float = 0.95, weights: A
     threshold = as_number(threshold, "threshold", low=0, high=1)
     array = as_activations(activations, "...")
     rows = array.reshape(-1, array.shape[-1])
-    weights = np.ones(len(rows)) if weights is None else as_finite(weights, "weights").ravel()
-    if len(weights) != len(rows) or weights.min() < 0 or not weights.any():
-        raise ValueError(f"weights must be {len(rows):,} non-negative numbers, one a row and not all 0")
-    return principal_components(rows, weights / weights.sum(), threshold)
-
-
-def principal_components(rows: NDArray[Any], weights: Array, threshold: float) -> EffectiveDimension:
-    """`effective_dimension` of checked rows, with weights that add up to 1."""
     count, width = rows.shape
+    if weights is not None:
+        weights = as_finite(weights, "weights").ravel()
+        if len(weights) != count or weights.min() < 0 or not weights.any():
+            raise ValueError(f"weights must be {count:,} non-negative numbers, one a row and not all 0")
     require_memory(32 * width * min(count, width), f"the principal components of {count:,} × {width:,} activations")
-    # Measured from the first row, a constant column is exactly 0.
-    origin, step = rows[0].astype(np.float64), max(width, _ENTRIES_AT_ONCE // width)
-    parts = [slice(low, low + step) for low in range(0, count, step)]
-    mean = origin + sum(weights[part] @ (rows[part] - origin) for part in parts)
-    blocks = ((rows[part] - mean) * np.sqrt(weights[part, None]) for part in parts)
-    if count < width:
-        _, spreads, vectors = np.linalg.svd(next(blocks), full_matrices=False)
-        variances, directions = spreads**2, vectors.T
-    else:
-        variances, directions = np.linalg.eigh(sum(block.T @ block for block in blocks))
-        variances, directions = np.maximum(variances[::-1], 0), directions[:, ::-1]
-    return EffectiveDimension(variances, threshold, width, directions * column_signs(directions))
+    if count >= width:
+        covariance = _covariance(rows, weights)
+        return EffectiveDimension(np.maximum(np.linalg.eigvalsh(covariance)[::-1], 0), threshold, width, covariance)
+    shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    shifted = rows - rows[0].astype(np.float64)
+    root = (shifted - shares @ shifted) * np.sqrt(shares[:, None])
+    return EffectiveDimension(np.maximum(np.linalg.eigvalsh(root @ root.T)[::-1], 0), threshold, width, root)
+
+
+def _covariance(rows: NDArray[Any], weights: Array | None) -> Array:
+    """In one pass, measured from a typical row: a large mean then costs no digits, and a constant column is 0."""
+    count, width = rows.shape
+    origin = rows[0 if weights is None else weights.argmax()].astype(np.float64)
+    roots = np.ones(count) if weights is None else np.sqrt(weights)
+    sums, products = np.zeros(width), np.zeros((width, width), order="F")
+    for low in range(0, count, _ROWS_AT_ONCE):
+        block, scale = rows[low : low + _ROWS_AT_ONCE] - origin, roots[low : low + _ROWS_AT_ONCE]
+        if weights is not None:
+            block *= scale[:, None]
+        sums += scale @ block
+        blas.dsyrk(1.0, block.T, beta=1.0, c=products, lower=True, overwrite_c=True)
+    total = roots @ roots
+    return (products + np.tril(products, -1).T - np.outer(sums, sums / total)) / total
 
 
 def as_activations(activations: Any, *axes: str) -> NDArray[Any]:

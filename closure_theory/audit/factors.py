@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from closure_theory.audit.dimension import EffectiveDimension, as_activations, effective_dimension
-from closure_theory.numerics.checks import Array, Seed, as_count, as_matrix
+from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_matrix
 from closure_theory.numerics.rank import numerical_rank
 from closure_theory.processes import FactoredProcess
 from closure_theory.processes.base import Tokens
@@ -44,7 +44,7 @@ class FactorSubspaces(Result):
 
     def summary(self) -> Summary:
         notes = [
-            f"Overlap at k = {k}: mean {row.mean():.3f}, largest {row.max():.3f}; random subspaces {k / self.width:.3f}."
+            f"Overlap at k = {k}: mean {row.mean():.3f}, largest {row.max():.3f}; at random {k / self.width:.3f}."
             for k, row in enumerate(self.overlaps[:3], 1)
         ]
         table = {"factor": range(len(self.dimensions)), "effective dimension": self.dimensions}
@@ -139,7 +139,8 @@ def subspace_overlap(first: Any, second: Any) -> float:
     """
     from scipy.linalg import orth
 
-    first = as_matrix(np.c_[first], "first")
+    array = as_finite(first, "first")
+    first = as_matrix(array[:, None] if array.ndim == 1 else array, "first")
     bases = orth(first), orth(as_matrix(second, "second", rows=len(first)))
     if not (smaller := min(basis.shape[1] for basis in bases)):
         raise ValueError("first and second must each span at least one direction, but one is all zeros")

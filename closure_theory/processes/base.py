@@ -80,7 +80,7 @@ class Process(ABC):
         return np.maximum(distribution, 0, out=distribution).reshape(*states.shape[:-1], self.n_tokens)
 
     def preceding_states(self, states: Array) -> Array:
-        """From the states after each token (..., length, state_size), those before: `initial`, then all but the last."""
+        """The state before each token, from the `states` (..., length, state_size) after each."""
         first = np.broadcast_to(self.initial, (*states.shape[:-2], 1, self.state_size))
         return np.concatenate([first, states], axis=-2)[..., :-1, :]
 

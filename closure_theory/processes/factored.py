@@ -91,7 +91,9 @@ class FactoredProcess(Process):
             if replaced is not None:
                 part[replaced], uniforms[replaced] = uniforms[replaced] * machine.n_tokens, -1
             start, offset = machine.initial[None], self.space.edges[index]
-            machine.walk(part, start, states, variants=variants, uniforms=uniforms, offset=offset)
+            probabilities = machine.walk(part, start, states, variants=variants, uniforms=uniforms, offset=offset)
+            if replaced is not None:
+                require_possible(probabilities, machine.floor, part, f"factor {index} sub-token fed back as")
         return self._joined(parts)
 
     def _filter(self, tokens: Tokens, start: Array, states: Array) -> None:
@@ -185,7 +187,7 @@ class FactoredProcess(Process):
             raise ValueError("factors[0] has no parent to be chained to, so it must be one process and not a list")
         if len(variants) != (expected := self.variants[index - 1][0].n_tokens):
             raise ValueError(
-                f"factors[{index}] must list one process for each of the {expected} sub-tokens of factors[{index - 1}], "
+                f"factors[{index}] must list one process for each of the {expected} sub-tokens of its parent, "
                 f"found {len(variants)}"
             )
         for other in variants[1:]:

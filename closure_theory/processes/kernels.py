@@ -40,15 +40,15 @@ def score(operators: Array, normaliser: Any, start: Array, variants: Tokens, tok
         for t in range(tokens.shape[1]):
             previous = norm
             norm = _move(state, operators, variants[b, t] if variants.size else 0, tokens[b, t], normaliser, moved)
+            unsure = norm <= floor * previous
             for i in range(size):
                 state[i] = moved[i]
-            if norm <= floor * previous:
+                unsure |= _is_faint(moved[i])
+            if unsure:
                 total = np.nan
                 break
             if norm < _RESCALE_BELOW:
                 for i in range(size):
-                    if 0 < state[i] < _FAINT:
-                        total = np.nan
                     state[i] /= norm
                 total, norm = total + np.log(norm), 1.0
         scores[b] = total + np.log(norm)
@@ -90,12 +90,17 @@ def walk(
             if probability > floor:
                 for i in range(size):
                     state[i] = moved[i] / probability
-                    if moved[i] < _FAINT and moved[i] > 0:
+                    if _is_faint(moved[i]):
                         faint[b] = True
             if states.size:
                 for i in range(size):
                     states[b, t, np.uint64(offset + i)] = state[i]
     return faint
+
+
+@_compiled
+def _is_faint(entry: float) -> bool:
+    return (entry > 0) & (entry < _FAINT)
 
 
 @njit(inline="always")
@@ -160,7 +165,7 @@ def walk_hidden(
                 for j in range(size):
                     entry = moved[row, j] = moved[row, j] * emission[token, j]
                     probability += entry
-                    n_faint += (entry > 0) & (entry < _FAINT)
+                    n_faint += _is_faint(entry)
                 probabilities[b, t] = probability
                 faint[b] |= n_faint > 0
                 if probability > 0:

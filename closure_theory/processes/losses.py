@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _ENUMERATED = 300_000
 _ENTRIES_AT_ONCE = 2**21
 _IMPOSSIBLE = 1e-14
+_FULL_TREE = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,10 +75,9 @@ def belief_tree(process: Process, depth: int, *, min_probability: float = 0.0) -
     levels = [BeliefLevel(np.empty((1, 0), np.int64), np.ones(1), process.initial[None])]
     for length in range(1, as_count(depth, "depth", minimum=0) + 1):
         last = levels[-1]
-        count = len(last.states) * process.n_tokens
-        # A tree with no impossible sequence would be refused only after its last level that fits had been built.
-        if not min_probability and length > 3 and len(last.states) == process.n_tokens ** (length - 1):
-            count = process.n_tokens ** min(depth, length + 4)
+        # A tree that has kept every sequence so far is judged at its full depth, before the levels that still fit.
+        full = not min_probability and len(last.states) == process.n_tokens ** (length - 1) > _FULL_TREE
+        count = len(last.states) * process.n_tokens ** (min(depth - length + 1, 32) if full else 1)
         require_memory(
             24 * count * (length + process.state_size + 2),
             f"the belief tree of depth {depth}, with {count:,} sequences or more,",
@@ -95,17 +96,11 @@ def optimal_loss(process: Process, length: int, *, batch: int = 4096, rng: Seed 
     """
     length, generator = as_count(length, "length"), np.random.default_rng(rng)
     if isinstance(process, FactoredProcess) and not process.chained:
-        curves = {
-            factor: optimal_loss(factor, length, batch=batch, rng=generator)
-            for factor in dict.fromkeys(process.factors)
-        }
-        scaled = np.array(
-            [
-                [process.factors.count(f) * c.by_position, process.factors.count(f) * c.standard_errors]
-                for f, c in curves.items()
-            ]
-        )
-        return LossCurve("Optimal loss", scaled[:, 0].sum(axis=0), np.linalg.norm(scaled[:, 1], axis=0))
+        copies = Counter(process.factors)
+        curves = [optimal_loss(factor, length, batch=batch, rng=generator) for factor in copies]
+        counts = np.array(list(copies.values()))
+        variances = counts**2 @ [curve.standard_errors**2 for curve in curves]
+        return LossCurve("Optimal loss", counts @ [curve.by_position for curve in curves], np.sqrt(variances))
     exact = [weights @ process._entropy(states) for weights, states in itertools.islice(exact_states(process), length)]
     means, errors = np.zeros(length), np.zeros(length)
     if len(exact) < length:

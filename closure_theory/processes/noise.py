@@ -116,6 +116,10 @@ class ChannelNoise(NoisyProcess):
         """The same process with dense operators, if memory allows."""
         return _through_channel(self.clean.joint(), self.epsilon)
 
+    def _empty_states(self, batch: int, length: int) -> Array:
+        self.space._require_joint(batch * length)
+        return super()._empty_states(batch, length)
+
     def _draw(self, batch: int, length: int, generator: np.random.Generator, states: Array) -> Tokens:
         tokens = self.clean._draw(batch, length, generator, no_states())
         replaced = generator.random((batch, length)) < self.epsilon

@@ -52,7 +52,7 @@ class ProductSpace:
 
     def partial_trace(self, joint: Any, keep: int | Sequence[int]) -> Array:
         """The joint state of the factors in `keep`: every other one is contracted with its own normalising vector."""
-        states, kept = self._as_joint(joint), self._as_factors(keep, "keep")
+        states, kept = self._as_joint(joint), as_factors(keep, "keep", len(self.sizes))
         tensor = states.reshape(-1, *self.sizes)
         for factor in sorted(set(range(len(self.sizes))) - set(kept), reverse=True):
             tensor = np.tensordot(tensor, self.normalisers[factor], (1 + factor, 0))
@@ -93,7 +93,7 @@ class ProductSpace:
 
         It exists only where the state is a probability vector; `distance_to_product` exists for every state.
         """
-        kept = list(range(len(self.sizes))) if factors is None else self._as_factors(factors, "factors")
+        kept = list(range(len(self.sizes))) if factors is None else as_factors(factors, "factors", len(self.sizes))
         space = ProductSpace([self.normalisers[factor] for factor in kept])
         states = self.partial_trace(joint, kept)
         weights = states * space.joint_normaliser
@@ -109,7 +109,8 @@ class ProductSpace:
 
     @cached_property
     def _planes(self) -> list[Array]:
-        return [plane_basis(vector) for vector in self.normalisers]
+        """For each factor, orthonormal columns that span the directions in which a normalised state can move."""
+        return [np.linalg.qr(vector[:, None], mode="complete")[0][:, 1:] for vector in self.normalisers]
 
     @cached_property
     def _traces(self) -> Array:
@@ -123,12 +124,6 @@ class ProductSpace:
     def _as_joint(self, joint: Any) -> Array:
         return _with_last_axis(joint, "joint", self.joint_dimension + 1)
 
-    def _as_factors(self, factors: Any, name: str) -> list[int]:
-        chosen = [as_count(factor, name, minimum=0) for factor in np.atleast_1d(factors).tolist()]
-        if not chosen or max(chosen) >= len(self.sizes) or len(set(chosen)) < len(chosen):
-            raise ValueError(f"{name} must name distinct factors from 0 to {len(self.sizes) - 1}, found {factors}")
-        return chosen
-
     def _require_joint(self, count: int) -> None:
         size = self.joint_dimension + 1
         require_memory(
@@ -138,9 +133,12 @@ class ProductSpace:
         )
 
 
-def plane_basis(normaliser: Array) -> Array:
-    """Orthonormal columns that span the directions in which a normalised state can move."""
-    return np.linalg.qr(normaliser[:, None], mode="complete")[0][:, 1:]
+def as_factors(factors: Any, name: str, count: int) -> list[int]:
+    """One or more distinct factor numbers below `count`."""
+    chosen = [as_count(factor, name, minimum=0) for factor in np.atleast_1d(factors).tolist()]
+    if not chosen or max(chosen) >= count or len(set(chosen)) < len(chosen):
+        raise ValueError(f"{name} must name distinct factors from 0 to {count - 1}, found {factors}")
+    return chosen
 
 
 def _with_last_axis(value: Any, name: str, size: int) -> Array:

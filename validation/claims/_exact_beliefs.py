@@ -5,7 +5,7 @@ from typing import Any
 
 from scipy.special import rel_entr
 
-from closure_theory.audit.dimension import effective_dimension
+from closure_theory.audit import effective_dimension
 from closure_theory.processes import ChannelNoise, factoring_cost, five_factors
 
 _LENGTH = 8

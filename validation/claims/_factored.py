@@ -26,7 +26,7 @@ _QUICK_SHARE = 20
 def training_cell(
     preset: str, training: SequenceConfig, evaluate_at: Sequence[int] = _EVALUATIONS, **more: Any
 ) -> Cell:
-    """A run on the five factors. The quick preset only exercises the code: it stops after a twentieth of the updates."""
+    """A run on the five factors. The quick preset only exercises the code, with a twentieth of the updates."""
     if preset == "quick":
         schedule = replace(training.schedule, steps=training.schedule.steps // _QUICK_SHARE)
         training, evaluate_at = replace(training, bfloat16=False, schedule=schedule), [0]

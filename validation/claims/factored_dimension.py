@@ -45,9 +45,9 @@ CLAIM = Claim(
     statement="A transformer trained on five independent factors keeps their beliefs in about ten dimensions, even "
     "when it has room for the joint state (Shai et al., section 4).",
     paper="dimension 10–11 against 242, at widths 120 and 480; each belief linearly recoverable",
-    rule="Partly, if at width 120 every seed ends with effective dimension 10 to 12, a gap under 0.02 nats and held-out "
-    "R² of at least 0.9 on every factor. Reproduced, if width 480 does too, and with sampled labels every seed ends at "
-    "10 to 12 while beating the last token alone in loss and in every R².",
+    rule="Partly, if at width 120 every seed ends with effective dimension 10 to 12, a gap under 0.02 nats and "
+    "held-out R² of at least 0.9 on every factor. Reproduced, if width 480 does too, and with sampled labels every "
+    "seed ends at 10 to 12 while beating the last token alone in loss and in every R².",
     departures="Soft labels and batch 32, for 8,000 updates at width 120 and 1,600 at width 480; sampled labels with "
     f"batch 128 for 5,000. The last two give the embedding a higher rate. Rates decay; products are bfloat16. {SCALE}",
     cells=cells,

@@ -34,8 +34,8 @@ def judge(runs: Runs) -> Finding:
     return Finding(
         graded(all(8 <= dimension <= 13 for dimension in collapsed.values()), expands),
         f"mean dimension, first learned → last, at ε = {', '.join(map(str, LEVELS))}: {paths.replace('nan', 'none')}; "
-        f"within {runs[KINDS[0], LEVELS[0]][0]['step'][-1]:,} updates, at gaps of {gaps} nats, where factoring costs at "
-        f"most {cost:.5f}",
+        f"within {runs[KINDS[0], LEVELS[0]][0]['step'][-1]:,} updates, at gaps of {gaps} nats, where factoring "
+        f"costs at most {cost:.5f}",
     )
 
 
@@ -44,8 +44,8 @@ CLAIM = Claim(
     "training, the more so the larger the noise (Shai et al., section 4 and appendix D.5).",
     paper="about 10 dimensions early at every ε from 0.001 to 0.5, then expansion that grows with ε",
     rule="Take the dimension when the mean R² first passes the last token's, and at the end, as means over seeds. "
-    "Partly, if the first is 8 to 13 for both kinds of noise at every ε. Reproduced, if for either kind it then grows by "
-    "at least 2 at ε = 0.5, and by at least 2 more than at ε = 0.001.",
+    "Partly, if the first is 8 to 13 for both kinds of noise at every ε. Reproduced, if for either kind it then "
+    "grows by at least 2 at ε = 0.5, and by at least 2 more than at ε = 0.001.",
     departures="Four of the paper's seven levels, each with both kinds of noise; soft labels, 1,800 updates of 32 "
     f"sequences, higher and decaying rates, bfloat16 products; each run is measured on its own noisy tokens. {SCALE}",
     cells=cells,

@@ -30,9 +30,9 @@ CLAIM = Claim(
     statement="Varying one factor moves the activations in a subspace of its own, nearly orthogonal to the others in "
     "its first two components (Shai et al., section 4).",
     paper="dimensions sum to 14, union 12; overlap falls in the first two components only",
-    rule="Partly, if every seed has a gap under 0.02 nats, beats the last token's R², and has a union of 10 to 13 and a "
-    "mean overlap under 0.05 at k = 2. Reproduced, if the dimensions also sum to at most 16 and the mean overlap is "
-    "back above 0.2 at k = 5.",
+    rule="Partly, if every seed has a gap under 0.02 nats, beats the last token's R², and has a union of 10 to 13 "
+    "and a mean overlap under 0.05 at k = 2. Reproduced, if the dimensions also sum to at most 16 and the mean "
+    "overlap is back above 0.2 at k = 5.",
     departures=f"Soft labels, 8,000 updates of 32 sequences, a decaying rate, bfloat16 products. {SCALE}",
     cells=lambda preset: {"width 120": main_cell(preset)},
     judge=judge,
