@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -173,3 +174,11 @@ def gather(rollouts: Sequence[Rollout], recording: Recording) -> Episodes:
 
 def _with_blank_row(rows: NDArray[Any]) -> NDArray[Any]:
     return np.vstack([rows, np.full((1, rows.shape[1]), np.nan, np.float32)])
+
+
+def join_episodes(parts: Sequence[Episodes]) -> Episodes:
+    """The episodes of several runs in one environment, with the roles that all of them have."""
+    roles = ("observations", "actions", "rewards", "query", "terminals")
+    lists = {role: [getattr(part, role) for part in parts] for role in roles}
+    joined: dict[str, Any] = {role: None if None in each else list(chain(*each)) for role, each in lists.items()}
+    return replace(parts[0], **joined, extra={})
