@@ -89,7 +89,7 @@ class Recipe(Architecture, Schedule):
         return 0.0 if since < 0 else min(1.0, since / self.ramp) if self.ramp else 1.0
 
 
-_PIXELS = Recipe(steps=1200, warmup=50, decay=0.3, clip=100.0, delay=0.25, ramp=0.2)
+_PIXELS = Recipe(steps=800, warmup=50, decay=0.3, clip=100.0, delay=0.25, ramp=0.2)
 _VECTORS = dataclasses.replace(
     _PIXELS, latent="gaussian", deter=32, hidden=64, head_hidden=32, steps=600, learning_rate=3e-3, delay=0, ramp=0
 )
