@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from closure_theory.numerics.checks import Array
 
 _FEWEST_STEPS = 12
+_MOSTLY = 0.75
 
 
 def find_counters(rows: Array, joined: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -18,33 +19,33 @@ def find_counters(rows: Array, joined: NDArray[np.bool_]) -> NDArray[np.bool_]:
     moves = rows[glance + 1] - rows[glance]
     rising, falling = (moves > 0).sum(axis=0), (moves < 0).sum(axis=0)
     for column in np.flatnonzero(2 * np.minimum(rising, falling) <= np.maximum(rising, falling)):
-        values = rows[:, column]
-        found[column] = any(_restarts(signed, pairs) or _keeps_time(signed, joined) for signed in (values, -values))
+        values = np.ascontiguousarray(rows[:, column])
+        found[column] = _counts_up(values, pairs) or _counts_up(-values, pairs)
     return found
 
 
-def _restarts(values: Array, pairs: NDArray[np.intp]) -> bool:
-    """Rises by a fixed step, but for returns to one starting value: a step count over joined episodes."""
+def _counts_up(values: Array, pairs: NDArray[np.intp]) -> bool:
     moves = values[pairs + 1] - values[pairs]
-    step = np.median(moves)
-    regular = np.abs(moves - step) < 0.02 * step
-    restarts = values[pairs + 1][moves <= 0]
-    return bool(regular.mean() >= 0.75 and np.all(restarts <= values.min() + step / 2))
-
-
-def _keeps_time(values: Array, joined: NDArray[np.bool_]) -> bool:
-    """Never falls, and either moves at every step or follows one straight line: dates, with jitter, ties or gaps."""
-    moves = np.diff(values)[joined]
-    if moves.min() < 0 or moves.max() == 0:
+    rises = moves[moves > 0]
+    if len(rises) < 2:
         return False
-    # A gap, such as a night or a weekend, counts as an ordinary move.
-    usual = np.median(moves[moves > 0])
-    elapsed = np.cumsum(np.minimum(moves, 5 * usual))
-    return bool(np.ptp(elapsed) > 0 and np.corrcoef(elapsed, np.arange(len(elapsed)))[0, 1] > 0.995) and _steady(moves)
+    step = np.median(rises)
+    regular = np.abs(moves - step) < 0.1 * step
+    if moves.min() < 0:
+        # A step count over joined episodes falls only to where it starts.
+        return bool(regular.mean() >= _MOSTLY and np.all(values[pairs + 1][moves < 0] < values.min() + step / 2))
+    if regular.mean() >= _MOSTLY:
+        return True
+    if np.all(np.diff(values) >= 0):
+        episode_number = regular.sum() == len(rises)
+        changed_rate = len(rises) == len(moves) and np.mean(np.abs(np.diff(moves)) < 1e-6 * step) >= _MOSTLY
+        if episode_number or changed_rate:
+            return True
+    return _ticks(np.minimum(moves, 5 * step))
 
 
-def _steady(moves: Array) -> bool:
-    """A clock's pace has no memory, whereas the pace of a body that only moves forward is a state worth keeping."""
-    pace = np.minimum(moves, 5 * np.median(moves[moves > 0]))
-    pace = pace - pace.mean()
-    return bool(pace[1:] @ pace[:-1] <= 0.5 * (pace @ pace) or np.ptp(moves) < 0.02 * moves.max())
+def _ticks(moves: Array) -> bool:
+    """Dates with jitter, ties or gaps: they follow a line, and unlike a moving body their pace has no memory."""
+    elapsed, pace = np.cumsum(moves), moves - moves.mean()
+    straight = np.corrcoef(elapsed, np.arange(len(moves)))[0, 1] > 0.98
+    return bool(straight and pace[1:] @ pace[:-1] <= 0.5 * (pace @ pace))

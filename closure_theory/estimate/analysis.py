@@ -40,6 +40,10 @@ class Analysis:
     def asking(self, horizon: int, *, given_actions: bool) -> "Analysis":
         return replace(self, horizon=horizon, given_actions=given_actions)
 
+    @property
+    def windows(self) -> int:
+        return sum(block.count for block in self.blocks)
+
     @cached_property
     def fit(self) -> Decomposition:
         question = Question.of(self.plan.window, self.horizon, self.given_actions, self.resolution)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from closure_theory.estimate.actions import CONDITIONS, choose_condition
+from closure_theory.estimate.actions import CONDITIONS, apply_condition
 from closure_theory.estimate.analysis import Analysis
 from closure_theory.estimate.cluster import as_partitions
 from closure_theory.estimate.lifts import as_lift
@@ -17,6 +17,7 @@ from closure_theory.numerics.checks import Seed, as_count, as_number, check_choi
 from closure_theory.results import counted
 
 _QUICK_PRODUCTS = 1e9
+_PROGRESS_DELAY = 2.0
 
 
 def estimate_closure(
@@ -28,7 +29,7 @@ def estimate_closure(
     rng: Seed = 0,
     *,
     condition: str = "auto",
-    share: float = 0.95,
+    share: float = 0.99,
     alpha: float = 0.01,
     lift: Any = None,
     query_lift: Any = None,
@@ -83,15 +84,14 @@ def estimate_closure(
     check_enough(plan.window, counts["windows"], counts["rows"], episodes, counts["missing"])
 
     analysis = Analysis.of(plan, scan, alpha, seed=int(generator.integers(2**63)))
-    condition, action_notes = choose_condition(condition, plan.window, *analysis.moments, analysis.resolution)
-    analysis = analysis.asking(horizon, given_actions=condition == "actions")
     _check_varies(analysis)
+    analysis, action_notes = apply_condition(analysis, condition)
     encoder_notes = [note for encoder in plan.encoders.values() for note in encoder.notes]
     return ClosureEstimate(
         correlations=analysis.fit.correlations,
         horizon=horizon,
         past=plan.window.past,
-        condition=condition if plan.window.actions else None,
+        condition="actions" if analysis.given_actions else "policy" if plan.window.actions else None,
         share=share,
         alpha=alpha,
         names={"query": plan.encoders["observations"].names} | {role: e.names for role, e in plan.encoders.items()},
@@ -114,7 +114,9 @@ def _scan_here(plan: Plan, source: Source, contiguous: bool, progress: bool) -> 
         return plan.scan(source.pieces, contiguous=contiguous, expected=expected)
     from tqdm import tqdm
 
-    with tqdm(total=rows if source.complete else None, unit=" rows", unit_scale=True, delay=2, leave=False) as bar:
+    with tqdm(
+        total=rows if source.complete else None, unit=" rows", unit_scale=True, delay=_PROGRESS_DELAY, leave=False
+    ) as bar:
         return plan.scan(source.pieces, contiguous=contiguous, expected=expected, advance=bar.update)
 
 

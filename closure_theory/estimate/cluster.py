@@ -1,16 +1,18 @@
 """Dask collections, reduced to moments where their partitions lie. Only moments and a small sample travel."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from closure_theory.estimate.moments import BLOCKS
 from closure_theory.estimate.scan import Plan, Scan
-from closure_theory.estimate.sources import Piece, Source, is_names, open_source, read_item, steps
+from closure_theory.estimate.sources import Piece, Source, alike, is_names, read_item, spread_sample, steps
 
 _MERGED_AT_ONCE = 4
+_SAMPLED_PARTITIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +27,24 @@ class Partitions:
     contiguous: bool
 
     def source(self) -> Source:
-        """A sample of the first partition that has rows."""
+        """A sample from a few partitions spread over the data."""
         import dask
 
-        for part in self.parts:
-            source: Source | None = dask.delayed(_sample)(part, self.bag).compute()
-            if source is not None:
-                return replace(source, complete=len(self.parts) == 1)
-        raise ValueError("observations holds no rows")
+        chosen = np.unique(np.linspace(0, len(self.parts) - 1, _SAMPLED_PARTITIONS).astype(int))
+        samples = [dask.delayed(_sample)(self.parts[index], self.bag) for index in chosen]
+        source: Source = dask.delayed(_pooled)(samples, complete=len(chosen) == len(self.parts)).compute()
+        return source
 
     def scan(self, plan: Plan) -> Scan:
         """Scan every partition, and merge the results in order, as a tree."""
         import dask
 
         shared = dask.delayed(plan, traverse=False)
-        shares = [dask.delayed(_scan)(shared, part, self.bag, self.contiguous) for part in self.parts]
+        last = len(self.parts) - 1
+        shares = [
+            dask.delayed(_scan)(shared, part, self.bag, (index > 0, index < last) if self.contiguous else None)
+            for index, part in enumerate(self.parts)
+        ]
         while len(shares) > 1:
             groups = [shares[start : start + _MERGED_AT_ONCE] for start in range(0, len(shares), _MERGED_AT_ONCE)]
             shares = [dask.delayed(_merge)(shared, *group) for group in groups]
@@ -104,29 +109,36 @@ def _items(part: tuple[Any, Any, Any], bag: bool) -> list[tuple[Any, Any, Any]]:
 
 
 def _pieces(part: tuple[Any, Any, Any], bag: bool) -> list[Piece]:
-    return [piece for item in _items(part, bag) for piece in read_item(*item)[0]]
+    return [*alike(piece for item in _items(part, bag) for piece in read_item(*item)[0])]
 
 
 def _sample(part: tuple[Any, Any, Any], bag: bool) -> Source | None:
-    items = _items(part, bag)
-    if not any(steps(piece) for item in items for piece in read_item(*item)[0]):
-        return None
-    streams: list[Iterator[Any]] = [iter(column) for column in zip(*items, strict=True)]
-    return replace(open_source(*streams), pieces=())
-
-
-def _scan(plan: Plan, part: tuple[Any, Any, Any], bag: bool, contiguous: bool) -> _Share:
     pieces = _pieces(part, bag)
     lengths = [steps(piece) for piece in pieces]
+    if not sum(lengths):
+        return None
+    return Source((), spread_sample(pieces), lengths, False, *read_item(*_items(part, bag)[0])[1:])
+
+
+def _pooled(samples: Sequence[Source | None], complete: bool) -> Source:
+    sources = [source for source in samples if source is not None]
+    sample = spread_sample([*alike(piece for source in sources for piece in source.sample)])
+    lengths = [length for source in sources for length in source.lengths]
+    return replace(sources[0], sample=sample, lengths=lengths, complete=complete)
+
+
+def _scan(plan: Plan, part: tuple[Any, Any, Any], bag: bool, mid_episode: tuple[bool, bool] | None) -> _Share:
+    pieces, contiguous = _pieces(part, bag), mid_episode is not None
+    lengths = [steps(piece) for piece in pieces]
     expected = plan.window.count([sum(lengths)] if contiguous else lengths)
-    scan = plan.scan(pieces, contiguous=contiguous, expected=expected)
+    scan = plan.scan(pieces, contiguous=contiguous, expected=expected, mid_episode=mid_episode or (False, False))
     return _Share(scan, *_ends(pieces if contiguous else [], plan.window.steps - 1))
 
 
 def _merge(plan: Plan, first: _Share, *others: _Share) -> _Share:
     span = plan.window.steps - 1
     for other in others:
-        seam = plan.scan([*first.tail, *other.head], contiguous=True, expected=span * span)
+        seam = plan.scan([*first.tail, *other.head], contiguous=True, expected=BLOCKS * span, mid_episode=(True, True))
         seam = Scan(seam.blocks, Counter(windows=seam.counts["windows"]))
         head, tail = _ends([*first.head, *other.head], span)[0], _ends([*first.tail, *other.tail], span)[1]
         first = _Share(Scan.joined(first.scan, seam, other.scan), head, tail)

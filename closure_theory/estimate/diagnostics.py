@@ -115,7 +115,7 @@ def run_controls(analysis: Analysis, sample: Piece, rng: np.random.Generator) ->
 
 def _control(analysis: Analysis, draw: Callable[[], Array]) -> Analysis:
     """The same question of one long series of features, made of repeated draws."""
-    window, windows = analysis.plan.window, sum(block.count for block in analysis.blocks)
+    window, windows = analysis.plan.window, analysis.windows
     encoders = {
         role: Encoder(role, len(e.names), (), np.zeros(len(e.names)), e.rounding, e.names, ())
         for role, e in analysis.plan.encoders.items()

@@ -5,8 +5,7 @@ down a block diagonal of its second moments drops the first window of each unbro
 the products with lag 0 and the two edges of each run determine the whole matrix.
 """
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -116,11 +115,7 @@ def regroup(parts: Sequence[Moments], groups: int = BLOCKS) -> list[Moments]:
         return list(parts)
     counts = np.array([part.count for part in parts])
     labels = (np.cumsum(counts) - counts / 2) * groups // counts.sum()
-    return [Moments.merged([part for _, part in group]) for group in _runs(labels, parts)]
-
-
-def _runs(labels: Array, parts: Sequence[Moments]) -> Iterator[Iterator[tuple[float, Moments]]]:
-    return (group for _, group in itertools.groupby(zip(labels, parts, strict=True), key=lambda pair: pair[0]))
+    return [Moments.merged([parts[i] for i in np.flatnonzero(labels == label)]) for label in np.unique(labels)]
 
 
 def _total(arrays: Iterable[Array]) -> Array:

@@ -5,6 +5,7 @@ so its sign is arbitrary. Summing the blocks with random signs then draws from t
 inside a block: autocorrelation, overlapping windows, drifting noise and periodic signals.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,8 +17,10 @@ from closure_theory.estimate.held_out import margin_of_error
 from closure_theory.estimate.moments import Moments
 from closure_theory.numerics.checks import Array
 
+_FEWEST_CALM_BLOCKS = 12
 _EXACT = 1 - 1e-9
-_CONSISTENT_T = 6.0
+_TIE = 1 + 1e-5
+_LEAST_SCATTER = 1e-12
 _MOST_SLOWNESS = 0.9
 _LANCZOS_STEPS = 20
 _NUMBERS_AT_ONCE = 2**19
@@ -27,7 +30,7 @@ _NUMBERS_AT_ONCE = 2**19
 class Evidence:
     """For each canonical direction: the verdict, its p-value, the correlation it had to beat, and its margin of error.
 
-    Where a few blocks supply most of a direction's correlation, the p-value and the band are NaN.
+    The p-value is NaN for a direction that counts without the flips: an exact relation, or a recurring transient.
     """
 
     real: NDArray[np.bool_]
@@ -54,15 +57,23 @@ class _Blocks:
         self.x_mean, self.y_mean, self.x_variance, self.y_variance, self.within = np.transpose(rows, (1, 0, 2))
         self.contributions = self.shares[:, None] * (self.within + self.x_mean * self.y_mean)
 
-    def concentrated(self) -> NDArray[np.bool_]:
-        sizes = np.abs(self.contributions)
-        return sizes.sum(axis=0) ** 2 < 0.35 * len(sizes) * (sizes**2).sum(axis=0)
+    def scatter(self) -> NDArray[np.float32]:
+        """The variance of each entry of the summed `cross`, judged by how the blocks differ."""
+        total = self.cross.sum(axis=0)
+        squares = ((block - float(share) * total) ** 2 for block, share in zip(self.cross, self.shares, strict=True))
+        return sum(squares, np.full_like(total, _LEAST_SCATTER))
 
-    def consistent(self) -> NDArray[np.bool_]:
-        """Whether the correlation recurs inside block after block, whatever each block's amplitude."""
-        scale = self.x_variance * self.y_variance
-        inside = self.within / np.sqrt(np.where(scale > 1e-18, scale, np.inf))
-        return inside.mean(axis=0) * np.sqrt(len(inside) - 1) > _CONSISTENT_T * inside.std(axis=0)
+    def recurring(self, chance: float) -> NDArray[np.bool_]:
+        """Directions that a few large blocks dominate, but whose correlation is far above `chance` in the rest too."""
+        sizes, scale = np.abs(self.contributions), self.x_variance * self.y_variance
+        dominated = sizes.sum(axis=0) ** 2 < len(sizes) / 2 * (sizes**2).sum(axis=0)
+        inside = self.within / np.sqrt(np.where(scale > _LEAST_SCATTER**2, scale, np.inf))
+        return dominated & (np.quantile(inside, 0.25, axis=0) > 1.5 * chance)
+
+    def calm(self, directions: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The blocks that dominate none of these directions."""
+        sizes = np.abs(self.contributions[:, directions])
+        return np.asarray(np.all(sizes < sizes.sum(axis=0) / 3, axis=1))
 
     def inflation(self, correlations: Array) -> Array:
         """Flips understate the null when a variate and its prediction error both outlast a block."""
@@ -77,25 +88,46 @@ class _Blocks:
 
 
 def weigh_directions(fit: Decomposition, moments: Sequence[Moments], alpha: float, seed: int) -> Evidence:
-    """Test each direction in turn at level `alpha`, and stop at the first that chance explains."""
-    correlations, blocks = fit.correlations, _Blocks(fit, moments)
-    rng = np.random.default_rng(seed)
-    flips = rng.choice(np.float32([-1, 1]), (max(99, round(1 / alpha) - 1), len(moments)))
-    beaten = len(flips) - max(1, int(alpha * (len(flips) + 1) + 1e-9))
-    concentrated, inflation = blocks.concentrated(), blocks.inflation(correlations)
-    # Flips cannot judge an outlier or a start-up transient, which is the same size whatever its block's sign.
-    real = (concentrated & blocks.consistent()) | bool(np.all(correlations > _EXACT))
+    """Test the canonical directions of `fit`, which was made from the blocks `moments`, at level `alpha`."""
+    blocks, rng = _Blocks(fit, moments), np.random.default_rng(seed)
+    if np.all(fit.correlations > _EXACT):
+        return _step_down(fit.correlations, blocks, np.ones(len(fit.correlations), dtype=bool), alpha, rng)
+    # Flips cannot judge a start-up transient, which is the same size whatever the sign of its one block.
+    chance = (fit.past_rank**0.5 + fit.future_rank**0.5) / sum(block.count for block in moments) ** 0.5
+    recurring = blocks.recurring(chance)
+    evidence = _step_down(fit.correlations, blocks, recurring, alpha, rng)
+    calm = [moments[index] for index in np.flatnonzero(blocks.calm(recurring))]
+    if _FEWEST_CALM_BLOCKS <= len(calm) < len(moments):
+        # One glitch makes a direction at each lag, and elsewhere these only repeat the real ones.
+        calm_fit = Decomposition(*Moments.merged(calm).mean_and_covariance(), fit.question)
+        surplus = evidence.real.sum() - weigh_directions(calm_fit, calm, alpha, seed).real.sum()
+        evidence.real[np.flatnonzero(recurring)[::-1][: max(surplus, 0)]] = False
+    return evidence
+
+
+def _step_down(
+    correlations: Array, blocks: _Blocks, granted: NDArray[np.bool_], alpha: float, rng: np.random.Generator
+) -> Evidence:
+    """Beside the `granted` directions, count those that beat the null, remove them, and repeat until none does."""
+    flips = rng.choice(np.float32([-1, 1]), (max(99, math.ceil(1 / alpha) - 1), len(blocks.shares)))
+    beaten = len(flips) - math.floor(alpha * (len(flips) + 1) * _TIE)
+    real, scatter, inflation = granted.copy(), blocks.scatter(), blocks.inflation(correlations)
     p_values, band = np.full((2, len(correlations)), np.nan)
-    null, drawn_at, stopped = np.full(len(flips), np.inf), -1, False
-    for k in np.flatnonzero(~concentrated & ~real):
-        # Removing a pair can only lower the null, so an earlier draw that is beaten need not be repeated.
-        if not stopped and drawn_at < k and correlations[k] <= inflation[k] * null[beaten]:
-            null, drawn_at = np.sort(_largest_flipped(blocks.cross[:, k:, k:], flips, rng)), k
-        band[k] = min(inflation[k] * null[beaten], 1.0)
-        p_values[k] = (1 + np.count_nonzero(inflation[k] * null >= correlations[k] * (1 - 1e-5))) / (1 + len(null))
-        stopped = stopped or p_values[k] > alpha * (1 + 1e-9)
-        real[k] = not stopped
-    return Evidence(real, p_values, band, blocks.margins(correlations))
+    while not real.all():
+        rows, columns = (np.delete(np.arange(size), np.flatnonzero(real)) for size in scatter.shape)
+        # Each variate is scaled by its own noise, so that slow nuisance or an outlier hides no other direction.
+        row_scales, column_scales = scatter[:, columns].mean(axis=1) ** 0.25, scatter[rows].mean(axis=0) ** 0.25
+        rest = blocks.cross.take(rows, axis=1).take(columns, axis=2)
+        rest /= np.outer(row_scales[rows], column_scales[columns])
+        scales = row_scales[: len(real)] * column_scales[: len(real)] * inflation * _TIE
+        null = np.sort(_largest_flipped(rest, flips, rng))[:, None] * scales
+        band = np.where(real, np.fmin(band, null[beaten]), null[beaten])
+        p_values[~real] = (1 + np.count_nonzero(null >= correlations, axis=0)[~real]) / (1 + len(flips))
+        found = ~real & (correlations > band)
+        if not found.any():
+            break
+        real |= found
+    return Evidence(real, p_values, np.minimum(band, 1.0), blocks.margins(correlations))
 
 
 def _largest_flipped(cross: NDArray[np.float32], flips: NDArray[np.float32], rng: np.random.Generator) -> Array:

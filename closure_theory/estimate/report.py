@@ -56,6 +56,7 @@ def _cautions(estimate: "ClosureEstimate") -> Iterator[str]:
         yield f"With {counted(estimate.windows, 'window')} the rank test can detect very little."
     elif estimate.rank and estimate.real.all():
         yield "Every direction that the window can hold is real, so a longer past or horizon may show more."
-    passed_over = np.isnan(estimate.p_values) & ~estimate.real
-    if count := int(passed_over[: shown_directions(estimate, beyond=1)].sum()):
-        yield f"Not counted, as resting on outliers or rare events: {counted(count, 'leading direction')}."
+    if count := int(np.count_nonzero(np.isnan(estimate.p_values) & ~np.isnan(estimate.null_band))):
+        yield f"A few rows dominate {counted(count, 'direction')}: look for outliers or a start-up transient."
+    if count := int(np.count_nonzero(~estimate.real[: shown_directions(estimate, beyond=0)])):
+        yield f"Not counted, though above a real one: {counted(count, 'direction')} of slow drift or rare events."

@@ -81,12 +81,12 @@ class ClosureEstimate(Result):
 
     @property
     def real(self) -> NDArray[np.bool_]:
-        """Which of the `correlations` count towards `rank`: the leading ones, unless outliers made some of those."""
+        """Which of the `correlations` count towards `rank`: the leading ones, unless drift or outliers made some."""
         return self.analysis.evidence.real
 
     @property
     def p_values(self) -> Array:
-        """For each direction, the chance of such a correlation if it is not real. NaN where a few rows dominate."""
+        """For each direction, the chance of such a correlation if it is not real. NaN where no test was needed."""
         return self.analysis.evidence.p_values
 
     @property

@@ -63,17 +63,21 @@ class Plan:
         *,
         contiguous: bool = False,
         expected: int = 0,
+        mid_episode: tuple[bool, bool] = (False, False),
         advance: Callable[[int], Any] = lambda rows: None,
     ) -> Scan:
-        """Read the pieces, which are episodes or, if `contiguous`, consecutive parts of one."""
-        scan = Scan()
-        span = self.window.steps - 1
+        """Read the pieces, which are episodes or, if `contiguous`, consecutive parts of one.
+
+        `mid_episode` says whether the episode began before the first piece, and whether it goes on after the last.
+        """
+        scan, span = Scan(), self.window.steps - 1
         carried: list[NDArray[Any]] = []
-        for batch, ends in self._batches(pieces, contiguous, scan.counts):
-            arrays = self._encode(batch, ends, scan.counts)
+        ended = not mid_episode[0]
+        for batch, ends in self._batches(pieces, contiguous, not mid_episode[1], scan.counts):
+            arrays = self._encode(batch, np.append(ended, ends[:-1]), ends, scan.counts)
             if carried:
                 arrays = [np.concatenate(pair) for pair in zip(carried, arrays, strict=True)]
-            carried = [array[-span:] for array in arrays]
+            carried, ended = [array[-span:] for array in arrays], ends[-1]
             no_entry, no_exit, *tracks = arrays
             breaks = np.append(0, np.cumsum(no_exit[:-1] | no_entry[1:]))
             starts = np.flatnonzero(breaks[span:] == breaks[:-span])
@@ -83,21 +87,20 @@ class Plan:
             advance(len(ends))
         return scan
 
-    def _encode(self, batch: Piece, ends: Flags, counts: Counter[str]) -> list[NDArray[Any]]:
+    def _encode(self, batch: Piece, begins: Flags, ends: Flags, counts: Counter[str]) -> list[NDArray[Any]]:
         """The rows that no window may step into, those that none may step out of, and the tracks."""
         tracks, missing = {}, {}
         for role, encoder in self.encoders.items():
             tracks[role], missing[role] = encoder(batch.get(role, batch["observations"]))
         none = np.zeros(len(ends), dtype=bool)
         # No window uses an episode's first query or its last action, so fillers there are not missing values.
-        lost = missing["observations"] | (missing.get("query", none) & ~np.append(counts["open"] == 0, ends[:-1]))
+        lost = missing["observations"] | (missing.get("query", none) & ~begins)
         no_action = missing.get("actions", none) & ~ends
         counts["missing"] += int(np.count_nonzero(lost | no_action))
-        counts["open"] = int(not ends[-1])
         return [lost, lost | no_action | ends, *tracks.values()]
 
     def _batches(
-        self, pieces: Iterable[Piece], contiguous: bool, counts: Counter[str]
+        self, pieces: Iterable[Piece], contiguous: bool, closed: bool, counts: Counter[str]
     ) -> Iterator[tuple[Piece, Flags]]:
         """Short pieces joined and long ones cut, with a flag on each episode's last row."""
         widths = [max(encoder.width, len(encoder.names)) for encoder in self.encoders.values()]
@@ -111,22 +114,15 @@ class Plan:
                 counts["episodes"] += 1
                 counts["short"] += length < self.window.steps
             batch = batch or {role: np.empty((size, values.shape[1])) for role, values in piece.items()}
-            _check_columns(piece, batch)
             while start < length:
+                if filled == size:
+                    yield batch, ends
+                    ends, filled = np.zeros(size, dtype=bool), 0
                 taken = min(length - start, size - filled)
                 for role, values in piece.items():
                     batch[role][filled : filled + taken] = values[start : start + taken]
                 start, filled = start + taken, filled + taken
                 ends[filled - 1] = start == length and not contiguous
-                if filled == size:
-                    yield batch, ends
-                    ends, filled = np.zeros(size, dtype=bool), 0
         if filled:
-            ends[filled - 1] = True
+            ends[filled - 1] |= closed
             yield cut(batch, 0, filled), ends[:filled]
-
-
-def _check_columns(piece: Piece, batch: Piece) -> None:
-    found, expected = ({role: values.shape[1] for role, values in data.items()} for data in (piece, batch))
-    if found != expected:
-        raise ValueError(f"every chunk must have the same columns, found {expected} and later {found}")

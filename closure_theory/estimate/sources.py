@@ -43,7 +43,7 @@ def open_source(observations: Any, query: Any, actions: Any) -> Source:
         return Source(pieces, spread_sample(pieces), [steps(piece) for piece in pieces], True, names, notes)
     items = map(read_item, observations, _alongside(query, "query"), _alongside(actions, "actions"))
     first, names, notes = next(items, ([], {}, ()))
-    stream = itertools.chain(first, itertools.chain.from_iterable(item[0] for item in items))
+    stream = alike(itertools.chain(first, itertools.chain.from_iterable(item[0] for item in items)))
     start: list[Piece] = []
     rows, complete = 0, True
     for piece in stream:
@@ -79,6 +79,16 @@ def read_item(
             notes += [f"Left out of the {role} as not numbers: {listed(left_out)}."] if left_out else []
         roles[role] = as_episodes(data, role)
     return aligned(roles), names, tuple(notes)
+
+
+def alike(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """The pieces, checked to have the same roles and columns."""
+    expected = None
+    for piece in pieces:
+        found = {role: values.shape[1] for role, values in piece.items()}
+        if found != (expected := expected or found):
+            raise ValueError(f"every chunk must have the same columns, found {expected} and later {found}")
+        yield piece
 
 
 def steps(piece: Piece) -> int:
