@@ -29,7 +29,7 @@ class Architecture:
     width: int = 4
     classes: int = 32
     deter: int = 64
-    hidden: int = 128
+    hidden: int = 64
     head_hidden: int = 64
     depth: int = 8
     layers: str = "small"
@@ -89,9 +89,9 @@ class Recipe(Architecture, Schedule):
         return 0.0 if since < 0 else min(1.0, since / self.ramp) if self.ramp else 1.0
 
 
-_PIXELS = Recipe(steps=800, warmup=50, decay=0.3, clip=100.0, delay=0.25, ramp=0.2)
+_PIXELS = Recipe(steps=1000, learning_rate=3e-3, warmup=50, decay=0.3, clip=100.0, delay=0.25, ramp=0.2, depth=4)
 _VECTORS = dataclasses.replace(
-    _PIXELS, latent="gaussian", deter=32, hidden=64, head_hidden=32, steps=600, learning_rate=3e-3, delay=0, ramp=0
+    _PIXELS, latent="gaussian", deter=32, head_hidden=32, depth=8, steps=600, delay=0, ramp=0
 )
 PRESETS = {
     "pixels": _PIXELS,
@@ -105,8 +105,6 @@ PRESETS = {
         width=32,
         classes=4,
         deter=512,
-        hidden=64,
-        head_hidden=64,
         depth=4,
         batch=16,
         length=64,

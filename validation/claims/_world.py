@@ -1,4 +1,4 @@
-"""What the claims about world models share. The recipes were tuned on seeds 0 and 100 to 102."""
+"""What the claims about world models share. The recipes were tuned on seeds 0 and 100 to 103."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,8 +23,8 @@ BLOBS = blobs()
 VECTORS = vectors(closure=6)
 
 PIXEL_DEPARTURES = (
-    "The model is a small RSSM (four categoricals of 32 classes, patch layers, about 190,000 parameters) trained for "
-    "800 steps (600 in the quick preset) on fresh 64 × 64 episodes. The paper gives few constants, so they are "
+    "The model is a small RSSM (four categoricals of 32 classes, patch layers, about 90,000 parameters) trained for "
+    "1,000 steps (800 in the quick preset) on fresh 64 × 64 episodes. The paper gives few constants, so they are "
     "ours: the head's weight is 8 against 128 × the mean squared pixel error, and it starts after a quarter of the "
     "steps. Rank is the number of canonical directions with a held-out R² of at least 0.05."
 )
@@ -35,7 +35,7 @@ VECTOR_DEPARTURES = (
 
 
 def pixel_experiment(preset: str, head: Head, testbed: Testbed = BLOBS, curve: int = 0, **settings: Any) -> Experiment:
-    return Experiment(testbed, head, make_recipe("pixels", steps=800 if preset == "full" else 600, **settings), curve)
+    return Experiment(testbed, head, make_recipe("pixels", steps=1000 if preset == "full" else 800, **settings), curve)
 
 
 def pixel_cell(preset: str, head: Head, testbed: Testbed = BLOBS, curve: int = 0, **settings: Any) -> Cell:
