@@ -76,8 +76,7 @@ def fit_sequence_model(
     config = config or SequenceConfig()
     rows = (config.batch + as_count(evaluation_batch, "evaluation_batch", minimum=10)) * config.length
     require_memory(16 * process.n_tokens * (rows + 2 * config.width), f"a model with {process.n_tokens:,} tokens")
-    with seeded(seed):
-        model = (Transformer if config.architecture == "transformer" else Recurrent)(process.n_tokens, config)
+    model = _untrained(process, config, seed)
     held_out = _batch(process, evaluation_batch, config.length, np.random.default_rng([seed, 2]), soft=True)
     history = optimise(
         model,
@@ -106,11 +105,10 @@ def five_factor_run(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
     training = SequenceConfig(**config["training"])
     fit = fit_sequence_model(process, training, seed=seed, evaluate_at=config.get("evaluate_at", ()))
     evaluations = fit.history.evaluations
-    record = {name: [one[name] for one in evaluations] for name in ("step", "gap", "dimension", "r2")}
+    record: dict[str, Any] = {name: [one[name] for one in evaluations] for name in ("step", "gap", "dimension", "r2")}
     record |= {name: evaluations[-1][name] for name in ("last_token_r2", "variance_shares")}
     if config.get("geometry"):
-        with seeded(seed):
-            untrained = SequenceFit(type(fit.model)(process.n_tokens, training).eval(), training, History())
+        untrained = SequenceFit(_untrained(process, training, seed), training, History())
         for name, one in {"subspaces": fit, "untrained_subspaces": untrained}.items():
             found = vary_one(one.activations, clean, training.length - 1, rng=seed)
             record[name] = {"dimensions": found.dimensions, "union": found.union, "overlaps": found.overlaps.round(4)}
@@ -119,6 +117,11 @@ def five_factor_run(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
         last = {name: np.hstack([s[:, -1] for s in getattr(recovery, name)]) for name in ("true", "recovered")}
         record["beliefs"] = {name: clean.space.coordinates(states).round(3) for name, states in last.items()}
     return record
+
+
+def _untrained(process: Process, config: SequenceConfig, seed: int) -> SequenceModel:
+    with seeded(seed):
+        return (Transformer if config.architecture == "transformer" else Recurrent)(process.n_tokens, config)
 
 
 def _fingerprint(process: Process) -> str:

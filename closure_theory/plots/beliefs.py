@@ -14,7 +14,7 @@ from closure_theory.processes import LossCurve
 
 _MOST_POINTS = 8000
 _PANELS_ACROSS = 5
-_PANEL = 2.7
+_PANEL = 2.8
 _CORNERS = np.array([[0, 1], [-np.sqrt(0.75), -0.5], [np.sqrt(0.75), -0.5]])
 # Blue, vermilion and bluish green from the project's palette, mixed by a state's place.
 _CORNER_COLOURS = np.array([[0, 114, 178], [230, 94, 0], [0, 178, 115]]) / 255
@@ -31,7 +31,7 @@ def plot_belief_geometry(
     Args:
         true: one array (..., dₙ) for each factor, as from `process.factor_states`.
         recovered: arrays of the same shapes.
-        r2: a score to print under each factor's recovered states.
+        r2: a score to print over each factor's recovered states.
         ax: where to draw all the panels.
     """
     rows = [true] if recovered is None else [true, recovered]
@@ -48,7 +48,14 @@ def plot_belief_geometry(
             size = np.clip(4000 / len(np.unique(points[0].round(3), axis=0)), 0.8, 14)
             ax.scatter(part[:, 0] + x, part[:, 1] + y, s=size, c=colours, linewidths=0, rasterized=True)
             title = "" if r2 is None else f"R² {r2[factor]:.2f}"
-            ax.text(x, y + 1.15, title if row else f"factor {factor}", ha="center", va="bottom", fontsize="small")
+            ax.text(
+                x,
+                y + (1.3 if row else 1.1),
+                title if row else f"factor {factor}",
+                ha="center",
+                va="bottom",
+                fontsize="small",
+            )
             if recovered is not None and not column:
                 ax.text(x - 1.45, y, ("true", "recovered")[row], rotation=90, ha="center", va="center")
     ax.set(xlim=(-1.6, _PANEL * (across - 0.5)), ylim=(-_PANEL * (down - 0.5), 1.5), aspect="equal")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, require_memory, to_numpy
+from closure_theory.results import counted
 
 Tokens: TypeAlias = NDArray[np.int64]
 
@@ -73,7 +74,7 @@ class Process(ABC):
         rows = states.reshape(-1, self.state_size)
         require_memory(
             16 * len(rows) * self.n_tokens,
-            f"the distribution over {self.n_tokens:,} tokens after each of {len(rows):,} states",
+            f"the distribution over {self.n_tokens:,} tokens after {counted(len(rows), 'state')}",
             "Pass fewer states, or ask each factor for its own distribution",
         )
         distribution = self._predict(rows)

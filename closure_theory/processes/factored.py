@@ -78,7 +78,7 @@ class FactoredProcess(Process):
             grouped = operators.reshape(-1, machine.n_variants, *operators.shape[1:])
             grown = operators.shape[1] * machine.size
             operators = np.einsum("xvij,vzkl->xvzikjl", grouped, machine.operators).reshape(-1, grown, grown)
-        initial = reduce(np.kron, [factor.initial for factor in self.factors])
+        initial = self.space.product(self.initial)
         return GeneralizedHMM(operators, initial=initial, normaliser=self.space.joint_normaliser, name="joint process")
 
     def _draw(

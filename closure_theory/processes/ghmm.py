@@ -147,7 +147,11 @@ def mixture(
         weights: their prior weights, equal by default.
         token_maps: for each component, the mixture's token for each of its own. By default tokens keep their numbers.
     """
-    if not components or not all(isinstance(component, GeneralizedHMM) for component in components):
+    if (
+        not isinstance(components, list | tuple)
+        or not components
+        or not all(isinstance(component, GeneralizedHMM) for component in components)
+    ):
         raise TypeError("components must be a non-empty list of GeneralizedHMM; call .joint() on a factored process")
     weights = np.ones(len(components)) if weights is None else as_finite(weights, "weights")
     if weights.shape != (len(components),) or weights.min() < 0 or not weights.any():

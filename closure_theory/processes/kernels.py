@@ -28,7 +28,9 @@ _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contrac
 
 
 @_compiled
-def score(operators: Array, normaliser: Any, start: Array, variants: Tokens, tokens: Tokens, floor: float) -> Array:
+def score(
+    operators: Array, normaliser: Any, start: Array, variants: Tokens, tokens: Tokens, floor: float, may_fade: bool
+) -> Array:
     """Log-probabilities with no division or logarithm per token. NaN marks a sequence that needs `walk`."""
     size = len(normaliser)
     state, moved = np.empty(size), np.empty(size)
@@ -43,7 +45,9 @@ def score(operators: Array, normaliser: Any, start: Array, variants: Tokens, tok
             unsure = norm <= floor * previous
             for i in range(size):
                 state[i] = moved[i]
-                unsure |= _is_faint(moved[i])
+            if may_fade:
+                for i in range(size):
+                    unsure |= _is_faint(moved[i])
             if unsure:
                 total = np.nan
                 break

@@ -5,9 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from closure_theory.numerics.checks import Array, Seed, as_count, as_number, check_choice, require_memory
 from closure_theory.processes.base import Process, Tokens
@@ -157,8 +158,8 @@ def factoring_cost(
 
 def exact_states(process: Process) -> Iterator[tuple[Array, Array]]:
     """The distinct states after 0, 1, … tokens and their probabilities, for as long as they are few."""
-    weights, states = np.ones(1), process.initial[None]
-    spent = 0
+    weights: NDArray[Any] = np.ones(1)
+    states, spent = process.initial[None], 0
     while True:
         yield weights, states
         # The total counts too, since states that multiply slowly would otherwise take quadratic time.

@@ -11,7 +11,8 @@ from closure_theory.processes.base import Tokens, no_states, require_nonnegative
 NO_VARIANTS: Tokens = np.empty((0, 0), np.int64)
 NO_UNIFORMS: Array = np.empty((0, 0))
 
-_UNROLL_UP_TO = 6
+# Each of these sizes is compiled once, and all others share one loop.
+_UNROLLED = (2, 3, 4)
 _MATRIX_PRODUCTS_FROM = 16
 # With negative entries a probability of zero comes out as rounding error; without them it is exact.
 _SIGNED_FLOOR = 1e-14
@@ -25,9 +26,11 @@ class Machine:
         self.n_variants, self.n_tokens, self.size = operators.shape[:3]
         self.signed = min(operators.min(), normaliser.min(), initial.min()) < 0
         self.floor = _SIGNED_FLOOR if self.signed else 0.0
+        # Where every state feeds every other under every token, no entry of a state can dwindle away.
+        self._may_fade = bool(not self.signed and operators.min() < 1e-50)
         self.readout = operators @ normaliser
         self._cumulative_readout = self.readout.cumsum(axis=1)
-        self._loop_normaliser: Any = tuple(normaliser.tolist()) if self.size <= _UNROLL_UP_TO else normaliser.copy()
+        self._loop_normaliser: Any = tuple(normaliser.tolist()) if self.size in _UNROLLED else normaliser.copy()
 
     def walk(
         self,
@@ -42,15 +45,16 @@ class Machine:
         """The probability of each token. Fills `states` from column `offset` on, and draws where `uniforms` says."""
         from closure_theory.processes import kernels
 
-        probabilities = np.empty(tokens.shape)
+        probabilities: Array = np.empty(tokens.shape)
         outputs = probabilities, states, offset
         if self._hidden_form is not None:
-            faint = kernels.walk_hidden(*self._hidden_form, start, tokens, uniforms, *outputs)
+            transition, emission = self._hidden_form
+            faint = kernels.walk_hidden(transition, emission, start, tokens, uniforms, *outputs)
         else:
             model = self.operators, self._cumulative_readout, self._loop_normaliser
             faint = kernels.walk(*model, start, variants, tokens, uniforms, self.floor, *outputs)
         # Drawn tokens revive a faint state with a chance as faint, so only given tokens need the slow loop.
-        if faint.any() and not (self.signed or uniforms.size):
+        if self._may_fade and not uniforms.size:
             for b in np.flatnonzero(faint):
                 chosen = variants[b] if variants.size else variants.ravel()
                 first = start[b % len(start)]
@@ -68,7 +72,8 @@ class Machine:
 
         if self._hidden_form is not None:
             return self.token_logs(tokens, variants).sum(axis=1)
-        scores = kernels.score(self.operators, self._loop_normaliser, self.initial, variants, tokens, self.floor)
+        model = self.operators, self._loop_normaliser, self.initial
+        scores = kernels.score(*model, variants, tokens, self.floor, self._may_fade)
         if (unsure := np.isnan(scores)).any():
             scores[unsure] = self.token_logs(tokens, variants)[unsure].sum(axis=1)
         return scores

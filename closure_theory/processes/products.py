@@ -35,7 +35,7 @@ class ProductSpace:
     @cached_property
     def joint_normaliser(self) -> Array:
         self._require_joint(1)
-        return reduce(np.kron, self.normalisers)
+        return kronecker(self.normalisers)
 
     def split(self, factored: Array) -> list[Array]:
         """Views of each factor's part of factored states."""
@@ -117,9 +117,7 @@ class ProductSpace:
         """All partial traces as one (joint, factored) matrix."""
         self._require_joint(self.edges[-1])
         columns = [vector[:, None] for vector in self.normalisers]
-        return np.hstack(
-            [reduce(np.kron, [*columns[:n], np.eye(d), *columns[n + 1 :]]) for n, d in enumerate(self.sizes)]
-        )
+        return np.hstack([kronecker([*columns[:n], np.eye(d), *columns[n + 1 :]]) for n, d in enumerate(self.sizes)])
 
     def _as_joint(self, joint: Any) -> Array:
         return _with_last_axis(joint, "joint", self.joint_dimension + 1)
@@ -128,9 +126,14 @@ class ProductSpace:
         size = self.joint_dimension + 1
         require_memory(
             16 * count * size,
-            f"a joint state of {len(self.sizes)} factors is too large to build: {count:,} × {size:,} entries",
+            f"the joint state is too large to build: an array of {count:,} × {size:,} entries",
             f"The factored state has only {self.edges[-1]} entries",
         )
+
+
+def kronecker(parts: Sequence[Array]) -> Array:
+    """The Kronecker product of vectors or matrices, the first most significant."""
+    return np.asarray(reduce(np.kron, parts))  # type: ignore[arg-type]
 
 
 def as_factors(factors: Any, name: str, count: int) -> list[int]:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -13,7 +12,7 @@ from closure_theory.processes.factored import FactoredProcess
 from closure_theory.processes.ghmm import GeneralizedHMM
 from closure_theory.processes.losses import exact_states
 from closure_theory.processes.noise import ChannelNoise
-from closure_theory.processes.products import as_factors
+from closure_theory.processes.products import as_factors, kronecker
 from closure_theory.results import counted
 from closure_theory.spectrum.result import ClosureSpectrum
 
@@ -84,7 +83,7 @@ class _StateMoments:
     def _compute(self, process: Process) -> Moments:
         if isinstance(process, FactoredProcess) and not process.chained:
             means, products = zip(*map(self.of, process.factors), strict=True)
-            return reduce(np.kron, means), reduce(np.kron, products)
+            return kronecker(means), kronecker(products)
         weights, states = next(itertools.islice(exact_states(process), self.past, None), None) or self._sample(process)
         if isinstance(process, FactoredProcess):
             states = process.space.product(states)

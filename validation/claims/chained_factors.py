@@ -3,7 +3,7 @@ from dataclasses import replace
 from closure_train.records import Cell
 from validation.claim import Claim, Finding, Runs, graded
 from validation.claims._factored import (
-    PAPER_RATE,
+    FAST_RATE,
     SCALE,
     exact_cell,
     final,
@@ -15,7 +15,7 @@ from validation.claims._factored import (
 
 
 def cells(preset: str) -> dict[str, Cell]:
-    training = replace(PAPER_RATE, schedule=replace(PAPER_RATE.schedule, steps=6000))
+    training = replace(FAST_RATE, schedule=replace(FAST_RATE.schedule, steps=3000))
     return {"chained": training_cell(preset, training, chained=True), "exact": exact_cell(preset, chained=True)}
 
 
@@ -34,7 +34,7 @@ CLAIM = Claim(
     paper="dimension 10–11 against 242; each belief linearly recoverable",
     rule="Partly, if every seed ends with effective dimension at most 15, under half the last token's gap, and above "
     "its R² on every factor. Reproduced, with dimension 10 to 12, a gap under 0.02 nats and every R² at least 0.9.",
-    departures=f"Soft labels, 6,000 updates of 32 sequences, a decaying rate, bfloat16 products. {SCALE}",
+    departures=f"Soft labels, 3,000 updates of 32 sequences, higher and decaying rates, bfloat16 products. {SCALE}",
     cells=cells,
     judge=judge,
 )

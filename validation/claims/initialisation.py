@@ -9,11 +9,11 @@ from validation.claim import Claim, Finding, Runs, graded
 from validation.claims._factored import PAPER_RATE, Run, main_cell, span, training_cell
 
 MATCHED_GAP = 0.03
-# Standard deviations at width 120: GPT-2's, the paper's, and twice the paper's.
-SMALL, PAPER, LARGE = 0.02, 0.073, 0.146
-INIT_SCALES = {SMALL: 0.22, PAPER: 0.8, LARGE: 1.6}
+# Standard deviations at width 120: GPT-2's and the paper's.
+SMALL, PAPER = 0.02, 0.073
+INIT_SCALES = {SMALL: 0.22, PAPER: 0.8}
 
-ADAM = Schedule(2500, 5e-4)
+ADAM = Schedule(2000, 5e-4)
 SGD = Schedule(2500, 1.0, warmup=50, decay=0.4, clip=1.0, optimiser="sgd", rates={"embed": 100.0})
 
 
@@ -24,7 +24,6 @@ def cells(preset: str) -> dict[tuple[str, float], Cell]:
     return {
         ("Adam", SMALL): cell(ADAM, SMALL),
         ("Adam", PAPER): main_cell(preset),
-        ("Adam", LARGE): cell(replace(ADAM, steps=4000), LARGE),
         ("SGD", SMALL): cell(SGD, SMALL),
         ("SGD", PAPER): cell(SGD, PAPER),
     }
@@ -48,7 +47,7 @@ def judge(runs: Runs) -> Finding:
         last = span(run["dimension"][-1] for run in runs[label])
         return f"{label[0]} from {label[1]}: {span(reached) if len(reached) else 'none'}{short} → {last}"
 
-    by_scale = any(differ(("Adam", deviation), ("Adam", PAPER)) for deviation in (SMALL, LARGE))
+    by_scale = differ(("Adam", SMALL), ("Adam", PAPER))
     by_optimiser = any(differ(("Adam", deviation), ("SGD", deviation)) for deviation in (SMALL, PAPER))
     measured = f"dimension at a gap of {MATCHED_GAP} → at the end: {'; '.join(map(described, runs))}"
     return Finding(graded(by_scale, by_optimiser), measured)
@@ -59,9 +58,9 @@ CLAIM = Claim(
     "weights and on the optimiser.",
     paper="not tested: Shai et al. use Adam from weights of standard deviation 0.073 throughout",
     rule="Compare dimensions at the first evaluation with a gap under 0.03 nats; a run that never gets there shows "
-    "nothing. Partly, if under Adam another scale moves the dimension by at least 3, the same way on every seed. "
-    "Reproduced, if changing Adam for SGD at one of two scales does so too.",
-    departures="Soft labels, batch 32, 2,500 to 8,000 updates, bfloat16 products. SGD has momentum, clipping and a "
+    "nothing. Partly, if under Adam the smaller scale moves the dimension by at least 3, the same way on every seed. "
+    "Reproduced, if changing Adam for SGD at either scale does so too.",
+    departures="Soft labels, batch 32, 2,000 to 8,000 updates, bfloat16 products. SGD has momentum, clipping and a "
     "higher rate for the embedding.",
     cells=cells,
     judge=judge,
