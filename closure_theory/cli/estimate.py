@@ -47,8 +47,8 @@ class _WithChecks(Result):
     default="auto",
     help="Given the actions, or under the policy that chose them; auto is the first unless feedback rules it out.",
 )
-@click.option("--share", default=0.95, help="The share of predictable variance that the needed dimension must hold.")
-@click.option("--alpha", default=0.01, help="The chance of counting a direction that is not there.")
+@click.option("--share", type=float, help="The share of predictable variance that the needed dimension must hold.")
+@click.option("--alpha", type=float, help="The chance of counting a direction that is not there.")
 @click.option("--lift", type=_LIFTS, help="Nonlinear features of each observation.")
 @click.option("--query-lift", type=_LIFTS, help="Nonlinear features of the query.")
 @click.option(
@@ -72,6 +72,8 @@ def command(
     from closure_theory.estimate import ActionWarning, estimate_closure
 
     episodes = data.load()
+    # An option that was not given keeps the default of `estimate_closure`.
+    options = {name: value for name, value in options.items() if value is not None}
     try:
         # The result's notes repeat these warnings.
         with warnings.catch_warnings(action="ignore", category=ActionWarning):

@@ -65,7 +65,7 @@ def _starts_with_fillers(actions: NDArray[Any], rewards: Block | None, timeline:
         return False
     if len(starts) < _FEWEST_ZERO_FILLERS if rewards is None else rewards.matrix[starts].any():
         return False
-    idle = ~actions.any(axis=1)
+    idle = np.count_nonzero(actions, axis=1) == 0
     # A step input is also zero at first, but stays so on the second row.
     chance = max(idle[~timeline.first].mean(), idle[starts[ends - starts > 1] + 1].mean())
     return bool(chance ** len(starts) < _BY_CHANCE)

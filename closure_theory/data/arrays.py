@@ -1,11 +1,12 @@
 """Named arrays from .npy, .npz, .mat and HDF5 files. Nothing is ever unpickled."""
 
 import contextlib
+import io
 import math
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ Loaders = dict[str, Callable[[], Any]]
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES)
+
+_NPY_PREFIX = 12
+_SMALL_MEMBER = 2**18
 
 
 class UnusableArrayError(ValueError):
@@ -76,30 +80,53 @@ def _require_room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     require_memory(math.prod(shape) * dtype.itemsize, f"an array of shape {shape}")
 
 
-def _check_npy_header(stream: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
+@lru_cache(maxsize=256)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Cached, because the files of a folder repeat a few headers and parsing one outlasts reading its array."""
+    stream = io.BytesIO(header)
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
+    shape, fortran_order, dtype = read_header(stream)
     if dtype.hasobject:
         raise UnusableArrayError("it holds pickled Python objects, which are never loaded. Save plain numeric arrays")
-    stream.seek(0)
-    return shape, dtype
+    return shape, fortran_order, dtype
+
+
+def _read_header(stream: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    return _npy_header(stream.read(_NPY_PREFIX) + stream.readline(_SMALL_MEMBER))
 
 
 def _npy(path: Path) -> Loaders:
     with path.open("rb") as stream:
-        _check_npy_header(stream)
+        _read_header(stream)
     return {path.stem: partial(npy.open_memmap, path, "r")}
 
 
 def _npz(path: Path) -> Loaders:
-    # Opened anew for each array: a replay folder has more files than a process may hold open.
-    def load(member: str) -> Any:
+    """The archive is not kept open: a replay folder has more of them than a process may hold."""
+
+    def large(member: str) -> Any:
         with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
-            _require_room(*_check_npy_header(stream))
+            shape, _, dtype = _read_header(stream)
+            _require_room(shape, dtype)
+            stream.seek(0)
             return npy.read_array(stream, allow_pickle=False)
 
+    def small(content: bytes) -> Any:
+        stream = io.BytesIO(content)
+        shape, fortran_order, dtype = _read_header(stream)
+        _require_room(shape, dtype)
+        return np.frombuffer(bytearray(stream.read()), dtype).reshape(shape, order="F" if fortran_order else "C")
+
     with zipfile.ZipFile(path) as archive:
-        return {name[:-4]: partial(load, name) for name in archive.namelist() if name.endswith(".npy")}
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        small_members = {member for member in members if member.file_size <= _SMALL_MEMBER}
+        require_memory(sum(member.file_size for member in small_members), "the archive")
+        return {
+            member.filename.removesuffix(".npy"): (
+                partial(small, archive.read(member)) if member in small_members else partial(large, member.filename)
+            )
+            for member in members
+        }
 
 
 def _mat(path: Path) -> Loaders:
@@ -132,7 +159,7 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _hdf5(path: Path) -> Loaders:
     import h5py
 
-    file = h5py.File(path, "r")
+    file = h5py.File(path, "r", rdcc_nbytes=0)  # Arrays are read whole, so a cache of chunks only costs time.
     loaders: Loaders = {}
 
     def add(name: str, node: Any) -> None:
@@ -162,15 +189,15 @@ def _hdf5(path: Path) -> Loaders:
 
 def _read_dataset(group: Any, name: bytes) -> Any:
     """One dataset of an open HDF5 group, by h5py's low-level calls, which are far quicker on many small ones."""
-    from h5py import h5d, h5s
+    import h5py
 
-    dataset = h5d.open(group.id, name)
+    dataset = h5py.h5d.open(group.id, name)
     shape, dtype = dataset.shape or (), dataset.dtype
     _require_room(shape, dtype)
     if dtype.kind not in "biuf":
         return np.asarray(group[name][()])
     array = np.empty(shape, dtype)
-    dataset.read(h5s.ALL, h5s.ALL, array)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
     return array
 
 

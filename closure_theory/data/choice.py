@@ -61,7 +61,8 @@ def _left_out(log: Log, defaults: Defaults, picks: Picks) -> list[str]:
     for pick, reason in [*defaults.reasons.items(), *((pick, "not chosen") for pick in defaults.observations)]:
         groups.setdefault(reason, []).append(pick)
     names = {reason: labels(log, without(group, used)) for reason, group in groups.items()}
-    seen = {pick.key for pick in [*used, *defaults.reasons, *defaults.observations]}
+    seen = {pick.key for pick in [*used, *defaults.reasons, *defaults.observations]} | set(defaults.unusable)
+    names["not numbers for each step"] = defaults.unusable
     names.setdefault("not chosen", []).extend(key for key in log.keys if key not in seen)
     parts = [f"{listed(group)} ({reason})" for reason, group in names.items() if group]
     return [f"left out: {'; '.join(parts)}"] if parts else []

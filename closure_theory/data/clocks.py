@@ -54,7 +54,7 @@ def as_dates(column: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def _parse(text: NDArray[Any]) -> NDArray[Any] | None:
-    """Day first or month first, whichever reads more rows, or else jumps about less."""
+    """Day first or month first, whichever reads more rows, or else gives the steadier steps."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
@@ -66,8 +66,14 @@ def _parse(text: NDArray[Any]) -> NDArray[Any] | None:
     formats = [guess.replace("%Y", "%y") if short_year else guess for guess in guesses if guess]
     readings = [pd.to_datetime(text, format=each, errors="coerce", utc=True).tz_localize(None) for each in formats]
     dates = [reading.to_numpy() for reading in readings or [pd.to_timedelta(text, errors="coerce")]]
-    best = min(dates, key=lambda reading: (np.isnat(reading).sum(), np.nansum(np.abs(np.diff(as_ticks(reading))))))
+    best = min(dates, key=_disorder)
     return None if np.isnat(best).mean() > 0.5 else best
+
+
+def _disorder(dates: NDArray[Any]) -> tuple[int, float]:
+    """The unreadable dates, and how much the steps vary for their size."""
+    steps = np.abs(np.diff(as_ticks(dates[~np.isnat(dates)])))
+    return int(np.isnat(dates).sum()), float(steps.std() / steps.mean()) if steps.any() else np.inf
 
 
 def as_ticks(column: NDArray[Any]) -> Array:
@@ -81,7 +87,10 @@ def as_ticks(column: NDArray[Any]) -> Array:
 
 
 def steadiness(ticks: Array) -> float:
-    """The share of steps that have about the usual, non-zero size."""
+    """The share of steps that have about the usual size, of those that do not go the other way."""
     steps = np.diff(ticks[:10_000])
     moving = steps[np.abs(steps) > 0]
-    return float(np.mean(np.isclose(steps, np.median(moving), rtol=0.25, atol=0))) if len(moving) else 0.0
+    if not len(moving):
+        return 0.0
+    usual = np.quantile(moving, 0.5, method="lower")
+    return float(np.mean(np.abs(steps[steps * np.sign(usual) >= 0] / usual - 1) <= 0.25))

@@ -96,7 +96,7 @@ def _resolve(log: Log, token: Any, role: str, aliases: Mapping[str, list[Pick]])
     if keys := log.usable([key for key in log.keys if fnmatch.fnmatchcase(key.lower(), token.lower())]):
         return whole(log, keys)
     close = difflib.get_close_matches(token, log.keys, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    hint = f" Did you mean {close[0]!r}?" if close else " Nor is that a file." if "." in token else ""
     names = "no names; choose by position, from 0" if log.keys == ["column"] else listed(log.keys, 30)
     raise ValueError(f"{role}: {log.source} has no column {token!r}.{hint} It has {names}")
 

@@ -25,15 +25,19 @@ class Defaults:
     time: list[Pick] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     observations: list[Pick] = field(default_factory=list)
+    unusable: list[str] = field(default_factory=list)
     reasons: dict[Pick, str] = field(default_factory=dict)
 
 
 def find_defaults(log: Log, taken: list[Pick], *, observe: bool, find_counters: bool) -> Defaults:
     """Sort the columns that are not `taken`. Without `observe`, no array is read just to be an observation."""
     found = Defaults()
+    find_episodes = find_counters and not log.named("episode", "observations", *FLAGS)
     observed = set(log.observed) if observe or log.is_table or len(log.keys) == 1 else set()
     keys = [key for key, role in log.roles.items() if key in observed or role in (*FLAGS, "episode", "time", "counter")]
-    for pick in without(whole(log, log.usable(keys)), taken):
+    usable = log.usable(keys)
+    found.unusable = sorted(set(keys) - set(usable))
+    for pick in without(whole(log, usable), taken):
         role = _confirmed_role(log, pick)
         if role in FLAGS:
             found.flags.append(pick.key)
@@ -44,7 +48,7 @@ def find_defaults(log: Log, taken: list[Pick], *, observe: bool, find_counters: 
         if role is not None:
             found.reasons[pick] = "episode flags" if role in FLAGS else _REASONS.get(role, role)
         elif pick.key in observed:
-            odd = _odd_columns(log, pick, find_counters)
+            odd = _odd_columns(log, pick, find_counters, find_episodes)
             found.reasons |= odd
             found.time += [column for column, reason in odd.items() if reason == _CLOCK]
             found.episode += [column for column, reason in odd.items() if reason == _EPISODE]
@@ -73,7 +77,7 @@ def _confirmed_role(log: Log, pick: Pick) -> str | None:
     return "counter" if role == "episode" and (column[1:] > column[:-1]).all() else role
 
 
-def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
+def _odd_columns(log: Log, pick: Pick, find_counters: bool, find_episodes: bool) -> dict[Pick, str]:
     """The columns that are counters, episode numbers or mostly empty. The first rows rule out nearly all."""
     if log[pick.key].ndim > 2:
         return {}
@@ -82,7 +86,7 @@ def _odd_columns(log: Log, pick: Pick, find_counters: bool) -> dict[Pick, str]:
     suspects = np.isnan(head).mean(axis=0) > 0.5
     if find_counters:
         suspects |= counts(head)
-    if find_counters and not log.named("episode", "observations", *FLAGS) and len(pick.columns) <= _MOST_UNNAMED:
+    if find_episodes and len(pick.columns) <= _MOST_UNNAMED:
         suspects |= np.isin(head[0], (0, 1)) & (head[1:] >= head[:-1]).all(axis=0)
     reasons = {index: _oddity(matrix[:, index]) for index in np.array(pick.columns)[suspects].tolist()}
     return {Pick(pick.key, (index,)): reason for index, reason in reasons.items() if reason}
@@ -96,4 +100,4 @@ def _oddity(column: NDArray[Any]) -> str | None:
     if not counts(column[:, None])[0]:
         return None
     rises = (column[1:] > column[:-1]).mean() > 0.5
-    return _CLOCK if rises and steadiness(as_ticks(column)) > 0.5 else "a countdown or date"
+    return _CLOCK if rises and steadiness(as_ticks(column)) > 0.9 else "only tells the time"

@@ -42,8 +42,8 @@ class Episodes:
         """One line each for the size, the columns of every role, and every note."""
         lengths = [len(episode) for episode in self.observations]
         shortest, longest = min(lengths, default=0), max(lengths, default=0)
-        size = f"{counted(len(lengths), 'episode')} of {shortest:,}"
-        size += f" to {longest:,} steps" if longest > shortest else " steps"
+        least = f"{shortest:,} to " if shortest < longest else ""
+        size = f"{counted(len(lengths), 'episode')} of {least}{counted(longest, 'step')}"
         roles = [f"{role} ({len(names):,}): {listed(names)}" for role, names in self.names.items() if names]
         return [f"{size} ({sum(lengths):,} in all)" if len(lengths) > 1 else size, *roles, *self.notes]
 

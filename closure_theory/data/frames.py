@@ -48,5 +48,5 @@ def decode_frames(frames: Any) -> NDArray[np.uint8]:
     require_memory(first.nbytes * len(frames), f"{len(frames):,} frames of shape {first.shape}")
     decoded = np.empty((len(frames), *first.shape), np.uint8)
     for index, frame in enumerate(frames):
-        decoded[index] = Image.open(io.BytesIO(frame))
+        decoded[index] = np.asarray(Image.open(io.BytesIO(frame)))
     return decoded

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from closure_theory.data.arrays import UnusableArrayError, reading
 from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg, runs_down_first_axis
 from closure_theory.data.log import Log, join, with_nan
-from closure_theory.data.roles import FLAGS, names_a_grid, roles_of
+from closure_theory.data.roles import FLAGS, names_a_grid, role_of, roles_of
 from closure_theory.numerics.checks import to_numpy
 
 # "episode_3/obs" (Minari), "data/demo_3/obs", "arr_3" (numpy.savez) or "runs/3" (a MATLAB cell array).
-_NUMBERED = re.compile(r"((?:[^/]+/)??(?:episode|ep|demo|traj|trajectory|run|trial|arr)_?|[^/]+/)(\d+)(?:/(.+))?")
+_NUMBERED = re.compile(r"((?:[^/]+/)??(?:episode|ep|demo|traj|trajectory|run|trial|arr)_?|(?:[^/]+/)+?)(\d+)(?:/(.+))?")
 _DREAMER_INTERNALS = re.compile(r"(dyn|enc|dec|log)/.*|log_.*|discount|consec|reset")
+_LENGTHS = re.compile(r"(episode_|ep_|seq_)?(lengths?|lens)")
 _PER_STEP_ROLES = ("actions", "rewards", "episode", *FLAGS)
 _MOST_CHANNELS_ACROSS = 32
 
@@ -39,9 +40,9 @@ def _episode_groups(arrays: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     for key in arrays:
         if match := _NUMBERED.fullmatch(key):
             found.setdefault((match[1], int(match[2])), {})[match[3] or "column"] = key
-    others = len(arrays) - sum(map(len, found.values()))
     prefixes = list(dict.fromkeys(prefix for prefix, _ in found))
-    if not found or (others and "observations" in roles_of(list(arrays)).values()):
+    others = [key for key in arrays if not _NUMBERED.fullmatch(key)] if found else []
+    if not found or any(role_of(key) == "observations" for key in others):
         return {}
     if prefixes == ["arr_"] and len({np.shape(arrays[keys["column"]])[1:] for keys in found.values()}) > 1:
         return {}
@@ -65,7 +66,7 @@ def _numbers(arrays: Mapping[str, Any], key: str, source: str) -> NDArray[Any]:
             return array
     try:
         return to_numpy(array, f"{key!r} in {source}")
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise UnusableArrayError(str(error)) from None
 
 
@@ -136,18 +137,24 @@ def _is_batch(name: str, main: NDArray[Any], per_step: dict[str | None, NDArray[
 
 
 def _batch(log: Log, name: str, shape: tuple[int, ...]) -> Log:
+    """Episodes along the first axis, padded at the end if an array gives their lengths."""
     episodes, steps = shape[:2]
-    if not episodes * steps:
-        raise ValueError(f"{name!r} in {log.source} has no rows")
+    runs, notes = np.full(episodes, steps), [f"read {name} {shape} as (episodes, steps, ...)"]
+    for key in [key for key in log.keys if _LENGTHS.fullmatch(key)][:1]:
+        runs = log.fetch(key).ravel().astype(np.intp)
+        notes.append(f"cut each episode to its entry in {key}")
+    if len(runs) != episodes or not episodes or not 0 < runs.min() <= runs.max() <= steps:
+        raise ValueError(f"{name!r} in {log.source} has shape {shape}, and each episode needs from 1 to {steps} steps")
 
     def fetch(key: str) -> NDArray[Any]:
         array = log.fetch(key)
-        if array.shape[:2] in ((episodes, steps), (episodes, steps - 1)):
-            return array.reshape(episodes * array.shape[1], *array.shape[2:])
-        return array
+        if array.shape[:2] not in ((episodes, steps), (episodes, steps - 1)):
+            return array
+        if runs.min() < steps:
+            return array[np.arange(array.shape[1]) < (runs - (steps - array.shape[1]))[:, None]]
+        return array.reshape(episodes * array.shape[1], *array.shape[2:])
 
-    note = f"read {name} {shape} as (episodes, steps, ...)"
-    return replace(log, fetch=fetch, runs=np.full(episodes, steps), notes=[note])
+    return replace(log, fetch=fetch, runs=runs, notes=notes)
 
 
 def _upright(log: Log, name: str, shape: tuple[int, ...], rows: int | None) -> Log:

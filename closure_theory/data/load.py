@@ -39,7 +39,8 @@ def load_episodes(
 
     Args:
         source: A table (CSV, TSV, whitespace, Parquet, Arrow), arrays (.npy, .npz, .mat, HDF5), a Minari dataset,
-            a Dreamer replay folder, a folder with a file an episode, a data frame, or a dictionary of arrays.
+            a Dreamer replay folder, a folder with a file an episode, a data frame, a dictionary of arrays, or a
+            list of any of these.
         observations: By default all numeric columns but actions, rewards, flags, time and episode columns.
         query: What is to be predicted. It stays among the observations. A reward, as in `query="rewards"`, is
             placed on the step at which it arrives, so that the future starts with the reward of the next action.
@@ -63,7 +64,9 @@ def load_episodes(
     blocks = {role: read_second_file(file, role, choice.timeline) for role, file in files.items()}
     notes = _gather(log, choice, blocks, alignment)
     if not blocks["observations"].names and not extra:
-        raise ValueError("; ".join([f"{log.source} has no column to observe", *choice.left_out, "name some"]))
+        raise ValueError(
+            "; ".join([f"{log.source} has no column to observe", *choice.left_out, "choose the observations yourself"])
+        )
     return _episodes(log, choice, {role: blocks[role] for role in given if role in blocks}, notes)
 
 

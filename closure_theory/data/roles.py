@@ -11,7 +11,7 @@ _PATTERNS = {
     "terminal": r"(is_)?terminal|terminals|terminations?|terminated",
     "end": r"timeouts?|truncations?|truncated|(next_)?dones?|is_last",
     "start": r"is_first|episode_starts?",
-    "bookkeeping": r"stepid|(actions?_)?(log_?probs?|mask)|episode_(returns?|lengths?|rewards?)|task_index",
+    "bookkeeping": r"stepid|task_index|(action_)?log_?probs?|action_(probs?|mask)|episode_(return|length)s?",
     "calendar": r"year|month|day|weekday|hour|minute",
     "actions": r"actions?(_.+|\d+)?|acts?(_?\d+)?",
     "rewards": r"(next_)?rewards?|rews?",

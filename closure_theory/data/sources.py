@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,14 +35,28 @@ def open_log(source: Any, *, rows: int | None = None) -> Log:
         path = Path(source).expanduser()
         return _folder(path) if path.is_dir() else _file(path, rows)
     if isinstance(source, Mapping):
-        return arrays_log({str(key): value for key, value in source.items()}, "the data", rows=rows)
+        return arrays_log(dict(_entries(source, "")), "the data", rows=rows)
     if hasattr(source, "columns"):
         from closure_theory.data.tables import read_frame
 
         return read_frame(source)
+    if isinstance(source, list | tuple) and source and all(map(_has_names, source)):
+        return join([open_log(part) for part in source], "the data", "each item starts an episode")
     if isinstance(source, list | tuple):
         return arrays_log({f"episode_{i}": part for i, part in enumerate(as_episodes(source, "source"))}, "the data")
     return arrays_log({"column": source}, "the data", rows=rows)
+
+
+def _has_names(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
+
+
+def _entries(arrays: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """Nested dictionaries as "group/key", and a list of episodes that differ in length as "key/0", "key/1"."""
+    for key, value in arrays.items():
+        if isinstance(value, list | tuple) and value and all(getattr(part, "ndim", 0) for part in value):
+            value = value if len({len(part) for part in value}) == 1 else dict(enumerate(value))
+        yield from _entries(value, f"{prefix}{key}/") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)]
 
 
 def _file(path: Path, rows: int | None = None, *, one_of_many: bool = False) -> Log:
@@ -74,7 +88,9 @@ def _folder(folder: Path) -> Log:
         (path for path in folder.iterdir() if not path.name.startswith((".", "_"))), key=_in_counting_order
     )
     if (folder / "main_data.hdf5").is_file():
-        return replace(_file(folder / "main_data.hdf5"), notes=["layout: Minari"])
+        log = _file(folder / "main_data.hdf5")
+        # Each group is one episode, so its time-out flags would be read for nothing.
+        return replace(log, keys=[key for key in log.keys if key != "truncations"], notes=["layout: Minari"])
     if (folder / "metadata.json").is_file() and (folder / "0").is_dir():
         return _minari_tables(folder, [path for path in entries if path.name.isdigit()])
     for name in _INNER_FOLDERS:

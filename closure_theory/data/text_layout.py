@@ -40,7 +40,7 @@ def is_remark(line: str) -> bool:
 def find_layout(lines: list[str]) -> TextLayout:
     """The layout, judged from the file's first lines."""
     content = [line for line in lines if not is_remark(line)]
-    separator = _separator(content[len(content) // 2 :][-20:])
+    separator = _separator(content[len(content) // 2 :][-10:])
     rows = [_cells(line, separator) for line in lines]
     filled = [index for index, line in enumerate(lines) if not is_remark(line) and any(rows[index])]
     numeric = [index for index in filled if any(map(NUMBER.fullmatch, rows[index]))]
@@ -56,12 +56,14 @@ def find_layout(lines: list[str]) -> TextLayout:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if separator == SPACES else list(map(str.strip, line.split(separator)))
     line = " ".join(line.split()) if separator == SPACES else line
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
 def _numbers(cells: list[str]) -> int:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    return len(list(filter(NUMBER.fullmatch, cells)))
 
 
 def _separator(lines: list[str]) -> str:
@@ -80,10 +82,10 @@ def _first_row(rows: Rows, filled: list[int], width: int) -> int:
     """The first of several full rows in succession that hold values, not names or units."""
 
     def holds_values(index: int) -> bool:
-        return len(rows[index]) == width and (_numbers(rows[index]) > 0 or set(rows[index]) == {"NA"})
+        return len(rows[index]) == width and (any(map(NUMBER.fullmatch, rows[index])) or set(rows[index]) == {"NA"})
 
     data = [index for index in filled if holds_values(index)]
-    later = [rows[index] for index in data[1:21]]
+    later = [rows[index] for index in data[1:11]]
     numeric = [2 * _numbers(list(column)) > len(later) for column in zip(*later, strict=True)]
 
     def has_words(index: int) -> bool:

@@ -1,11 +1,13 @@
 """CSV, TSV and whitespace tables, parsed by Arrow."""
 
 import codecs
+import contextlib
 import functools
 import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
@@ -24,7 +26,7 @@ from closure_theory.results import counted
 _BLOCK = 2**26
 _MOST_COLUMNS = 100_000
 _SAMPLE_LINES, _SAMPLE_BYTES = 100, 2**16
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|$)")
 _SUMMARY_ROW = re.compile(rb'[\s",;|]*(grand )?(totals?|sum|mean|average)\b', re.IGNORECASE)
 # A number as people write it, with grouped digits, brackets, a currency or a percent sign.
 _FORMATTED = re.compile(r"[-+−($€£]*\d{1,3}([,.'\s]\d{3})*([.,]\d+)?[-)%]?|[-+\d.]+d[-+]?\d+|\(\d+\.?\d*\)", re.I)
@@ -53,7 +55,7 @@ def read_text_table(path: Path) -> tuple[pa.Table, list[str]]:
 
 
 def _read_bytes(path: Path) -> bytes:
-    blocks = []
+    blocks: list[bytes] = []
     with pa.input_stream(str(path)) as stream:
         size = stream.size() if stream.seekable() else 0
         while True:
@@ -72,7 +74,7 @@ def _first_lines(data: bytes) -> list[bytes]:
         if len(line) > 32 * _MOST_COLUMNS or len(lines) > 100 * _SAMPLE_LINES:
             raise ValueError(f"it is no table of up to {_MOST_COLUMNS:,} columns. Time must run down the rows")
         lines.append(line)
-        if not is_remark(line[:20].decode(errors="replace").strip() or line.decode(errors="replace")):
+        if not is_remark(line.lstrip()[:20].decode(errors="replace")):
             content, size = content + 1, size + len(line)
         if content >= _SAMPLE_LINES or (content >= 8 and size > _SAMPLE_BYTES):
             break
@@ -91,8 +93,8 @@ def _end_of_data(data: bytes) -> tuple[int, list[str]]:
 
 
 def _parse(body: Any, layout: TextLayout) -> pa.Table:
-    if layout.separator == SPACES:
-        body = b"\n".join([b" ".join(line.split()) for line in bytes(body).splitlines()])
+    text = pa.py_buffer(_single_spaced(body) if layout.separator == SPACES else body)
+    names = [str(index) for index in range(layout.width)]
     ragged = []
 
     def on_ragged_row(row: Any) -> str:
@@ -101,20 +103,38 @@ def _parse(body: Any, layout: TextLayout) -> pa.Table:
         ragged.append(row)
         return "error"
 
-    names = [str(index) for index in range(layout.width)]
-    try:
+    def read(*, strict: bool) -> pa.Table:
+        block_size = max(2**20, 1024 * layout.width)
         return csv.read_csv(
-            pa.py_buffer(body),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=max(2**20, 1024 * layout.width)),
-            csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=on_ragged_row),
+            text,
+            csv.ReadOptions(column_names=names, use_threads=strict and len(text) > block_size, block_size=block_size),
+            csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=None if strict else on_ragged_row),
             csv.ConvertOptions(null_values=[""], strings_can_be_null=True, decimal_point=layout.decimal_mark),
         )
+
+    # A regular table is read on all cores. Only on one does Arrow know the number of an irregular row.
+    with contextlib.suppress(pa.ArrowInvalid):
+        return read(strict=True)
+    try:
+        return read(strict=False)
     except pa.ArrowInvalid:
         if not ragged:
             raise
-        row = ragged[0]
-        found = f"{counted(row.actual_columns, 'cell')} and the others have {layout.width}"
-        raise ValueError(f"data row {row.number} ({row.text[:60]!r}) has {found}") from None
+        found = f"{counted(ragged[0].actual_columns, 'cell')} and the others have {layout.width}"
+        raise ValueError(f"data row {ragged[0].number} ({ragged[0].text[:60]!r}) has {found}") from None
+
+
+def _single_spaced(body: Any) -> bytes:
+    """The text with one space between cells and none at either end of a line."""
+    codes, pieces = np.frombuffer(body, np.uint8), []
+    for start in range(0, len(codes), _SAMPLE_BYTES):
+        block = codes[start : start + _SAMPLE_BYTES]
+        keep = (block != ord(" ")) & (block != ord("\t"))
+        keep[1:] |= block[:-1] > ord(" ")
+        keep[0] |= start > 0 and codes[start - 1] > ord(" ")
+        pieces.append(block[keep].tobytes())
+    text = b"".join(pieces).replace(b"\t", b" ").replace(b"\r", b"\n")
+    return text.replace(b" \n", b"\n").rstrip(b" ")
 
 
 def _as_numbers(column: pa.ChunkedArray, name: str, decimal_mark: str) -> pa.ChunkedArray:

@@ -208,7 +208,10 @@ def test_episodes_of_unequal_length(tmp_path, run):
     (tmp_path / "parts").mkdir()
     for index, part in enumerate(parts):
         np.save(tmp_path / "parts" / f"walk{index}", part)
-    for source in (parts, tmp_path / "parts.npz", tmp_path / "parts"):
+    frames = [pd.DataFrame(part) for part in parts]
+    nested = {"obs": {"position": parts}, "actions": [part[1:] for part in parts]}
+    padded = {"obs": run[0], "actions": run[1][:, 1:], "lengths": [30, 7, 19]}
+    for source in (parts, frames, nested, padded, tmp_path / "parts.npz", tmp_path / "parts"):
         for found, part in zip(load_episodes(source).observations, parts, strict=True):
             assert_array_equal(found, part)
 

@@ -55,6 +55,11 @@ def test_a_date_and_a_time_of_day_are_one_clock(write):
     assert_three_episodes(load_episodes(write(frame.to_csv(index=False))))
 
 
+def test_the_first_of_each_month_is_not_read_as_twelve_days_of_january():
+    dates = pd.date_range("1990-01-01", periods=90, freq="MS").strftime("%d/%m/%Y")
+    assert len(load_episodes(table(date=dates)).observations) == 1
+
+
 def test_weekends_are_not_gaps():
     episodes = load_episodes(table().set_index(pd.bdate_range("2024-01-01", periods=90)))
     assert_array_equal(episodes.observations, [VALUES])

@@ -1,4 +1,7 @@
-"""Reading files into episodes, beside the few lines that a user would write with the format's usual library."""
+"""Reading files into episodes, beside the few lines that a user would write with the format's usual library.
+
+Those lines are told the layout and check nothing, and both sides spend most of their time in the same kind of parser.
+"""
 
 import os
 import subprocess
@@ -44,8 +47,7 @@ def _table_rows(folder: Path, rng: np.random.Generator) -> Iterator[Comparison]:
         frame.to_parquet(parquet)
         np.savetxt(spaced, frame[_CHANNELS], fmt="%15.7e")
         engines = {f"pandas ({e} engine)": partial(_with_pandas, pd.read_csv, text, engine=e) for e in ("c", "pyarrow")}
-        for name, peer in engines.items():
-            yield compare(f"CSV, {rows:,} × 11", partial(load_episodes, text), {name: peer}, budget=0.5)
+        yield compare(f"CSV, {rows:,} × 11", partial(load_episodes, text), engines, budget=0.5)
         peers = {"numpy.loadtxt": partial(np.loadtxt, spaced), "pandas": partial(pd.read_csv, spaced, sep=r"\s+")}
         yield compare(f"whitespace table, {rows:,} × 8", partial(load_episodes, spaced), peers, budget=0.5)
         peers = {"pandas": partial(_with_pandas, pd.read_parquet, parquet)}
@@ -71,7 +73,8 @@ def _replay_row(folder: Path, rng: np.random.Generator) -> Comparison:
     replay, steps = folder / "train_eps", 501
     replay.mkdir()
     image = np.repeat(rng.integers(256, size=(steps, 64, 4, 3), dtype=np.uint8), 16, axis=2)
-    vectors = {key: rng.normal(size=(steps, width)) for key, width in {"position": 8, "action": 6, "reward": 1}.items()}
+    widths = {"position": 8, "action": 6, "reward": 1}
+    vectors: dict[str, Any] = {key: rng.normal(size=(steps, width)) for key, width in widths.items()}
     np.savez_compressed(
         replay / "0.npz", image=image, is_first=np.arange(steps) == 0, discount=np.ones(steps), **vectors
     )
