@@ -239,9 +239,11 @@ class Allocation(Result):
     def _ranks(self, contest: Contest, weight: float, capacities: list[Capacity]) -> NDArray[np.int64]:
         """The closure's rank (first row) and the targets' (second) at each capacity."""
         values, directions = contest.ranking(weight)
-        overlaps = [basis.T @ directions for basis in (contest.closure_basis, contest.target_basis)]
-        gains = np.array([capacity.gains(values) for capacity in capacities])[:, None]
-        held = [np.linalg.eigvalsh(overlap * gains @ overlap.T) for overlap in overlaps]
+        gains = np.array([capacity.gains(values) for capacity in capacities])
+        used, bases = gains.any(axis=0), (contest.closure_basis, contest.target_basis)
+        # The triangular factor has the same shares, and few rows even when the targets are many.
+        overlaps = [np.linalg.qr(basis.T @ directions[:, used], mode="r") for basis in bases]
+        held = [np.linalg.eigvalsh(overlap * gains[:, None, used] @ overlap.T) for overlap in overlaps]
         return np.array([np.count_nonzero(share > self.threshold, axis=1) for share in held])
 
     @property

@@ -79,8 +79,10 @@ class Contest:
 
 def shares(basis: Array, latent: Array) -> Array:
     """How much the latent holds of each direction in the span of `basis`: descending, from 0 to 1, in any rotation."""
-    overlap = basis.T @ latent
-    return np.linalg.eigvalsh(overlap @ overlap.T)[::-1].clip(0, 1)
+    held = np.zeros(basis.shape[1])
+    cosines = np.linalg.svd(basis.T @ latent, compute_uv=False)
+    held[: len(cosines)] = np.minimum(cosines**2, 1)
+    return held
 
 
 def install_weights(contest: Contest, capacity: Capacity, threshold: float) -> Array:

@@ -75,6 +75,8 @@ def predict_allocation_from_data(
     to_white = scipy.linalg.block_diag(sources.weights, np.eye(len(covariance) - size))
     cross, errors, note = _regression(to_white.T @ products @ to_white / samples.count, sources.weights.shape[1])
     notes = [f"From {counted(samples.count, 'step')} of {counted(channels, 'channel')}; {note}."]
+    if samples.roles["observations"][0].dtype == np.uint8:
+        notes.append("Observations count as stored, from 0 to 255. If the loss sees 0 to 1, divide weights by 255².")
     if basis is not None:
         held = covariance[:size, :size].trace() / variance
         notes.append(f"Only the top {size} components compete ({held:.1%} of the variance); `components` sets this.")

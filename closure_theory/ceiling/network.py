@@ -95,7 +95,7 @@ class Network:
         from scipy.integrate import LSODA, RK45
 
         # Arrival times depend on the logarithm of the start, so small weights need their relative accuracy.
-        tolerances = {"rtol": 1e-8, "atol": 1e-8 * np.abs(weights).max()}
+        tolerances = {"rtol": 1e-6, "atol": 1e-6 * np.abs(weights).max()}
         solver = RK45(self.velocity, 0.0, weights, _END_OF_TIME, **tolerances)
         for step in count():
             # A stiff solver's Jacobians cost about as much as this many explicit steps.

@@ -69,7 +69,7 @@ class Samples:
 def _as_one_episode_if_frames(observations: Any, others: dict[str, Any]) -> Any:
     """(steps, height, width, ...) is one episode when the targets are (steps,) or (steps, columns)."""
     role, first = next(iter(others.items()))
-    if len(getattr(observations, "shape", ())) < 3 or len(getattr(first, "shape", "lists")) > 2:
+    if getattr(observations, "ndim", 0) < 3 or getattr(first, "ndim", None) not in (1, 2):
         return observations
     if tuple(first.shape) == tuple(observations.shape[:2]):
         raise ValueError(

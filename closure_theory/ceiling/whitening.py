@@ -31,9 +31,10 @@ def sources_of(covariance: Any, name: str, size: int | None = None) -> Sources:
         raise ValueError(f"{name} is zero: nothing varies")
     scale = np.where(deviations > 0, deviations, np.inf)
     tolerance = max(RANK_TOLERANCE, 16 * precision(given))
-    factor, pivots, rank, _ = lapack.dpstrf((matrix / scale / scale[:, None]).T, tol=tolerance, overwrite_a=True)
-    upper, order = np.triu(factor[:rank]), pivots - 1
+    correlation = matrix / scale / scale[:, None]
+    factor, pivots, rank, _ = lapack.dpstrf(correlation.T, tol=tolerance, lower=True, overwrite_a=True)
+    upper, order = np.triu(factor.T[:rank]), pivots - 1
     weights, loadings = np.zeros((2, len(matrix), rank))
-    weights[order[:rank]] = lapack.dtrtri(upper[:, :rank])[0] / scale[order[:rank], None]
+    weights[order[:rank]] = lapack.dtrtri(upper[:, :rank].T, lower=True)[0].T / scale[order[:rank], None]
     loadings[order] = upper.T * deviations[order, None]
     return Sources(weights, loadings, float(matrix.trace()))

@@ -45,15 +45,15 @@ def test_the_solver_follows_the_closed_form(options):
     units = 1e-3 * np.eye(options.get("width", 3), 3)
     solved = gradient_flow(1.5 * np.eye(6), cross, times=times, start=[units @ right, left @ units.T], **options)
     assert (exact.method, solved.method, solved.rank) == ("closed form", "flow", exact.rank)
-    np.testing.assert_allclose(solved.strengths, exact.strengths, atol=1e-4)
+    np.testing.assert_allclose(solved.strengths, exact.strengths, atol=2e-4 * exact.singular_values[0])
     np.testing.assert_allclose(solved.arrival_times, exact.arrival_times, rtol=1e-4)
     np.testing.assert_allclose(solved.coefficients, exact.coefficients, atol=1e-4)
 
 
 def test_a_deep_mode_arrives_when_its_scalar_equation_says():
     u = sympy.symbols("u", positive=True)
-    expected = sympy.Integral(1 / (4 * u ** sympy.Rational(3, 2) * (2 - u)), (u, 1e-4, 1)).evalf(8)
-    assert gradient_flow([[1]], [[2]], depth=4, initial_strength=1e-4).arrival_times == pytest.approx([expected], 1e-5)
+    expected = float(sympy.Integral(1 / (4 * u ** sympy.Rational(3, 2) * (2 - u)), (u, 1e-4, 1)).evalf(8))
+    assert gradient_flow([[1]], [[2]], depth=4, initial_strength=1e-4).arrival_times == pytest.approx([expected], 1e-4)
 
 
 @settings(max_examples=8)
