@@ -68,12 +68,12 @@ def audit_latent(
         named = known_steps(named)
     (features, values, *states), lengths = stack_rows(**named)
     labels = _names(closure, names, values.shape[1])
-    parts = split_rows(lengths, values.astype(np.float64), split=split, folds=folds, gap=gap, rng=generator)
+    parts = split_rows(lengths, values, split=split, folds=folds, gap=gap, rng=generator)
     targets, varies, spread = _standardised(values, parts)
 
     path, baseline = _path_and_baseline(features, targets, parts, lengths, generator)
     coordinates = score(targets, path.probe().predictions, parts)
-    white = whitening(targets)
+    white = whitening(values[parts.fold >= 0])[varies] * spread[:, None]
     canonical = canonical_scores(path, white, parts)
     order = np.argsort(-canonical.r2)
     installed = (canonical.r2 >= min_r2) & (canonical.p_values <= alpha)
@@ -159,7 +159,9 @@ def _path_and_baseline(
 
 def _leakage(features: NDArray[Any], state: NDArray[Any], targets: Array, split: Split, r2: Array) -> Leakage:
     alone, joint = (
-        _every_coordinate(ridge_probe(inputs, targets, split.fold).r2, np.isfinite(r2))
+        _every_coordinate(
+            score(targets, ridge_probe(inputs, targets, split.fold).predictions, split).r2, np.isfinite(r2)
+        )
         for inputs in (state, np.hstack([features, state]))
     )
     return Leakage(alone, joint - r2, float(np.nanmean(alone)), float(np.nanmean(joint - r2)))

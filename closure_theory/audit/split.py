@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
 from closure_theory.numerics.cca import whitener
-from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice
+from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, precision
+from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.numerics.ridge import variances
 from closure_theory.results import counted
 
 SPLITS = ("auto", "episodes", "blocks")
 
+_COARSEST_ROUNDING = 1e-4
 _FEWEST_ROWS_A_FOLD = 10
-_BLOCKS_A_FOLD = 4
+_UNITS_A_FOLD = 4
 # The gap ends where the autocorrelations of the closure's directions sum to less than this.
 _FORGOTTEN = 0.3
 
@@ -26,7 +28,7 @@ class Split:
     """How rows were held out: by whole "episodes", or in "blocks" of time with `gap` steps dropped between them.
 
     `fold` is each row's fold, or -1 in a gap. `unit` is its episode or stretch of time; intervals treat
-    units as independent.
+    units as independent. `piece` is its episode or half of a block, within which autocorrelation is measured.
     """
 
     kind: str
@@ -36,6 +38,7 @@ class Split:
     steps: int
     fold: NDArray[np.intp] = field(repr=False)
     unit: NDArray[np.intp] = field(repr=False)
+    piece: NDArray[np.intp] = field(repr=False)
 
     def describe(self) -> str:
         how = "whole episodes" if self.kind == "episodes" else f"blocks of time, {counted(self.gap, 'step')} apart"
@@ -84,10 +87,12 @@ def _stacked(parts: list[NDArray[Any]], name: str) -> NDArray[Any]:
     return rows
 
 
-def whitening(values: Array) -> Array:
-    """The (columns, rank) map to uncorrelated directions of unit variance; constant columns get no weight."""
-    centred = (values - values.mean(axis=0)) * np.isfinite(variances(values))
-    return whitener(centred.T @ centred / len(values))
+def whitening(values: NDArray[Any]) -> Array:
+    """The (columns, rank) map to uncorrelated directions of unit variance, leaving out what is only rounding."""
+    mean, variance = values.mean(axis=0, dtype=np.float64), variances(values)
+    centred = (values - mean) * np.isfinite(variance)
+    rounding = precision(values) ** 2 * (1 + np.nan_to_num(mean**2 / variance).max())
+    return whitener(centred.T @ centred / len(values), np.clip(rounding, RANK_TOLERANCE, _COARSEST_ROUNDING))
 
 
 def autocovariances(series: Array, lags: int) -> Array:
@@ -98,7 +103,13 @@ def autocovariances(series: Array, lags: int) -> Array:
 
 
 def split_rows(
-    lengths: NDArray[np.intp], targets: Array, *, split: str, folds: int, gap: int | None, rng: np.random.Generator
+    lengths: NDArray[np.intp],
+    targets: NDArray[Any],
+    *,
+    split: str,
+    folds: int,
+    gap: int | None,
+    rng: np.random.Generator,
 ) -> Split:
     """Deal whole episodes to the folds if they fill them evenly; otherwise cut time into blocks with gaps."""
     check_choice(split, "split", SPLITS)
@@ -115,7 +126,7 @@ def split_rows(
             f"Too few episodes to split by episode: found {len(lengths)}, and {folds} folds need one each. "
             "Record more, or pass split='blocks'"
         )
-    white = (targets - targets.mean(axis=0)) @ whitening(targets)
+    white = (targets - targets.mean(axis=0, dtype=np.float64)) @ whitening(targets)
     if split == "auto":
         even = len(lengths) >= folds and lengths.max() <= 2 * steps / folds
         split = "episodes" if even and not _consecutive(white, lengths) else "blocks"
@@ -124,7 +135,8 @@ def split_rows(
     # Longest first, so that the folds come out alike in size; ties fall at random.
     order = np.lexsort((rng.random(len(lengths)), -lengths))
     fold = np.repeat(np.argsort(order) % folds, lengths)
-    return Split("episodes", folds, 0, len(lengths), steps, fold, np.repeat(np.arange(len(lengths)), lengths))
+    episode = np.repeat(np.arange(len(lengths)), lengths)
+    return Split("episodes", folds, 0, len(lengths), steps, fold, episode, episode)
 
 
 def _consecutive(white: Array, lengths: NDArray[np.intp]) -> bool:
@@ -148,6 +160,9 @@ def _by_blocks(lengths: NDArray[np.intp], folds: int, gap: int) -> Split:
         raise ValueError(f"gap={gap} leaves too few of the {steps:,} steps for {folds} folds; pass a smaller gap")
     position, offset = np.divmod(np.arange(steps), block + gap)
     fold = np.where(offset < block, position, -1).astype(np.intp)
-    pieces = int(np.clip(block // (2 * gap + 1), 1, _BLOCKS_A_FOLD))
-    unit = np.where(fold >= 0, fold * pieces + offset * pieces // block, -1).astype(np.intp)
-    return Split("blocks", folds, gap, len(lengths), steps, fold, unit)
+    units = int(np.clip(block // (2 * gap + 1), 1, _UNITS_A_FOLD))
+    unit = (fold * units + offset * units // block).astype(np.intp)
+    # Many episodes end up here only as chunks of one recording, or beside one that dwarfs them.
+    episode = np.repeat(np.arange(len(lengths)), lengths) if len(lengths) < folds else 0
+    piece = (2 * fold + 2 * offset // block + episode).astype(np.intp)
+    return Split("blocks", folds, gap, len(lengths), steps, fold, unit, piece)

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from closure_theory.numerics.checks import EPS, Array, require_memory
+from closure_theory.numerics.shifted import shifted_solves
 
 # Per row, on features of unit variance. The last ones reach signals that are a millionth of a column's spread.
 PENALTIES = 10.0 ** np.array([6, 3, *np.arange(2, -4.5, -0.5), -5, -6, -8, -10, -12])
 
 _CHUNK_ROWS = 1024
 _CHEAP_WIDTH = 256
-_LAPACK_BLOCK = 64
 # The strongest penalty within this share of the least loss wins: it costs nothing, and tames rarely active features.
 _LOSS_SLACK = 1e-3
 
@@ -103,19 +103,9 @@ def ridge_path(features: NDArray[Any], targets: Array, folds: NDArray[np.intp]) 
     )
     feature_mean, target_mean = features.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
     partners = _partners(count, min(rows, width))
-    if width <= rows:
-        products = _fold_products(features, feature_mean, targets - target_mean, folds)
-        scale = _inverse_scale(products.diagonal(axis1=1, axis2=2).sum(axis=0) / (folds >= 0).sum(), feature_mean)
-        weights, errors = _solve_folds(products, scale, partners)
-        slopes = weights[:, :, 1:]
-    else:
-        # Ridge sees only the span of the rows, so a latent wider than it is long is solved in that span.
-        scale = 1 / np.sqrt(np.nan_to_num(variances(features), nan=np.inf))
-        basis, spanned = scipy.linalg.qr(((features - feature_mean) * scale).T, mode="economic", overwrite_a=True)
-        products = _fold_products(spanned.T, np.zeros(rows), targets - target_mean, folds)
-        weights, errors = _solve_folds(products, np.ones(rows), partners)
-        slopes = (scale[:, None] * basis) @ weights[:, :, 1:]
-    intercepts = weights[:, :, 0] + target_mean - feature_mean @ slopes
+    solve = _solve_tall if width <= rows else _solve_wide
+    slopes, offsets, errors = solve(features, feature_mean, targets - target_mean, folds, partners)
+    intercepts = offsets + target_mean - feature_mean @ slopes
     return RidgePath(features, targets, folds, partners, slopes, intercepts, errors)
 
 
@@ -128,8 +118,34 @@ def _unless_constant(variance: Array, level: NDArray[Any]) -> Array:
     return np.where(np.sqrt(variance) > 16 * EPS * np.abs(level, dtype=np.float64), variance, np.nan)
 
 
-def _inverse_scale(squares: Array, mean: Array) -> Array:
-    return 1 / np.sqrt(np.nan_to_num(_unless_constant(squares[1 : 1 + len(mean)], mean), nan=np.inf))
+def _inverse_scale(variance: Array, mean: Array) -> Array:
+    return np.nan_to_num(_unless_constant(variance, mean) ** -0.5)
+
+
+def _solve_tall(
+    features: NDArray[Any], mean: Array, targets: Array, folds: NDArray[np.intp], partners: NDArray[np.bool_]
+) -> tuple[Array, Array, Array]:
+    products = _fold_products(features, mean, targets, folds)
+    squares = products.diagonal(axis1=1, axis2=2).sum(axis=0)
+    return _solve_folds(products, _inverse_scale(squares[1 : 1 + len(mean)] / squares[0], mean), partners)
+
+
+def _solve_wide(
+    features: NDArray[Any], mean: Array, targets: Array, folds: NDArray[np.intp], partners: NDArray[np.bool_]
+) -> tuple[Array, Array, Array]:
+    """Ridge sees only inner products of rows, so a square factor of them stands in for more features than rows."""
+    standard, rows = features - mean, len(features)
+    scale = _inverse_scale(np.einsum("ij,ij->j", standard, standard) / rows, mean)
+    standard *= scale
+    kernel = standard @ standard.T
+    kernel.flat[:: rows + 1] += 64 * EPS * (1 + kernel.trace())
+    factor = scipy.linalg.cholesky(kernel, lower=True, overwrite_a=True)
+    products = _fold_products(factor, np.zeros(rows), targets, folds)
+    weights, offsets, errors = _solve_folds(products, np.ones(rows), partners)
+    by_row = np.moveaxis(weights, 2, 0)
+    duals = scipy.linalg.solve_triangular(factor, by_row.reshape(rows, -1), trans="T", lower=True)
+    slopes = (standard.T @ duals * scale[:, None]).reshape(-1, *by_row.shape[1:])
+    return np.moveaxis(slopes, 0, 2), offsets, errors
 
 
 def _chunks(mask: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
@@ -158,8 +174,8 @@ def _partners(count: int, width: int) -> NDArray[np.bool_]:
     return (distance > 0) & (distance <= (2 if width <= _CHEAP_WIDTH else 1))
 
 
-def _solve_folds(products: Array, scale: Array, partners: NDArray[np.bool_]) -> tuple[Array, Array]:
-    """For every fold and penalty: weights with the intercept as their first row, and validation error products."""
+def _solve_folds(products: Array, scale: Array, partners: NDArray[np.bool_]) -> tuple[Array, Array, Array]:
+    """For every fold and penalty: weights, intercepts and validation error products."""
     size = 1 + len(scale)
     columns, total = products.shape[1] - size, products.sum(axis=0)[:size]
     scale = np.concatenate([[0.0], scale, np.ones(columns)])
@@ -172,7 +188,7 @@ def _solve_folds(products: Array, scale: Array, partners: NDArray[np.bool_]) -> 
         for fold, partner in (pair, pair[::-1]):
             weights[fold] += fit / partners[fold].sum()
             errors[fold] += _error_products(products[partner], fit)
-    return weights, errors
+    return weights[:, :, 1:], weights[:, :, 0], errors
 
 
 def _fit_path(products: Array, scale: Array) -> Array:
@@ -181,7 +197,7 @@ def _fit_path(products: Array, scale: Array) -> Array:
     blas.dger(-count, means, means[:size], a=products.T, overwrite_a=True)
     products *= scale
     products *= scale[:size, None] / count
-    weights = _shifted_solves(products[:, :size], products[:, size:]) * scale[:size, None]
+    weights = shifted_solves(products[:, :size], products[:, size:], PENALTIES) * scale[:size, None]
     weights[:, 0] = means[size:] - means[:size] @ weights
     return weights
 
@@ -193,21 +209,3 @@ def _error_products(products: Array, weights: Array) -> Array:
     maps = np.concatenate([weights.transpose(0, 2, 1), minus_identity], axis=2)
     mapped = blas.dsymm(1.0, products.T, maps.reshape(-1, len(products)).T, lower=True)
     return maps @ mapped.T.reshape(maps.shape).transpose(0, 2, 1)
-
-
-def _shifted_solves(upper: Array, right: Array) -> Array:
-    """(S + αI)⁻¹ `right` for each penalty α, from the upper triangle of S.
-
-    S = QTQᵀ with T tridiagonal serves every α as an eigendecomposition would, at a third of its cost.
-    """
-    size, columns = right.shape
-    packed, diagonal, beside, tau, _ = lapack.dsytrd(upper.T, lower=True, lwork=_LAPACK_BLOCK * size)
-    reflectors = np.asfortranarray(packed[1:, :-1])
-
-    def rotate(block: Array, transpose: str) -> Array:
-        work = _LAPACK_BLOCK * (block.shape[1] + 2 * _LAPACK_BLOCK)
-        return np.vstack([block[:1], lapack.dormqr("L", transpose, reflectors, tau, block[1:], work)[0]])
-
-    rotated = rotate(right, "T")
-    solved = np.hstack([lapack.dgtsv(beside, diagonal + penalty, beside, rotated)[3] for penalty in PENALTIES])
-    return rotate(solved, "N").reshape(size, len(PENALTIES), columns).transpose(1, 0, 2)
