@@ -1,3 +1,8 @@
+from .adapters.rssm import control_heads as control_heads
+from .adapters.rssm import from_rssm as from_rssm
+from .adapters.tdmpc2 import TDMPC2_PLANNER as TDMPC2_PLANNER
+from .adapters.tdmpc2 import load_tdmpc2 as load_tdmpc2
+from .adapters.torch_model import from_torch as from_torch
 from .cells import run_cells as run_cells
 from .envs.testbeds import Testbed as Testbed
 from .envs.testbeds import blobs as blobs

@@ -64,7 +64,8 @@ def separation_test(
     groups = np.full(values.shape, "all") if strata is None else np.asarray(strata, dtype=str)
     if values.ndim != 1 or not values.shape == labels.shape == groups.shape:
         raise ValueError(
-            f"values, labels and strata must have one entry a cell, found {values.shape}, {labels.shape}, {groups.shape}"
+            "values, labels and strata must have one entry a cell, "
+            f"found the shapes {values.shape}, {labels.shape} and {groups.shape}"
         )
     if not np.isin(labels, (0, 1)).all():
         raise ValueError(f"labels must be true or false, found the values {np.unique(labels)[:5].tolist()}")

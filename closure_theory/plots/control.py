@@ -9,6 +9,7 @@ from closure_theory.plots.style import BLUE, GREY, ORANGE, PALETTE, literal, sty
 
 if TYPE_CHECKING:
     from closure_theory.control.channels import ChannelDiagnosis
+    from closure_theory.control.grid_worlds import GridClosures
     from closure_theory.control.separation import Separation
 
 
@@ -24,6 +25,18 @@ def plot_channels(result: "ChannelDiagnosis", ax: Axes | None) -> Axes:
     ax.set_yticks(rows, labels)
     ax.set(xlabel="held-out R²", xlim=(0, 1.02), ylim=(len(rows) - 0.5, -0.5))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
+    return ax
+
+
+def plot_grid_closures(result: "GridClosures", ax: Axes | None) -> Axes:
+    ax = styled_axes(ax)
+    for family, linear, lifted in zip(result.families, result.linear.excess.T, result.lifted.excess.T, strict=True):
+        ax.plot(linear, lifted, "o", alpha=0.8, label=literal(family))
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+    for line in (ax.axhline, ax.axvline):
+        line(result.threshold, color=GREY, linestyle=":")
+    ax.set(xlabel="share explained given the actions: linear", ylabel="lifted", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    ax.legend(title="query family", loc="lower right", frameon=False)
     return ax
 
 

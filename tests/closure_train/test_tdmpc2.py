@@ -1,13 +1,16 @@
 import datetime
+import json
+import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
+
+from closure_train.adapters.cheetah_run import command
 
 torch = pytest.importorskip("torch")
-
-from torch import nn
-
-from closure_train.adapters.tdmpc2 import load_tdmpc2
+nn = torch.nn
+load_tdmpc2 = pytest.importorskip("closure_train.adapters.tdmpc2").load_tdmpc2
 
 LATENT, HIDDEN, CRITICS = 16, 12, 3
 
@@ -130,3 +133,29 @@ def test_a_wrong_task_is_named(tmp_path):
         load_tdmpc2(single, action_size=4)
     with pytest.raises(ValueError, match="observations of 17 entries, found 5"):
         load_tdmpc2(single).encode(np.zeros((1, 5)))
+
+
+def test_the_command_runs_both_layouts_on_the_simulator(tmp_path):
+    pytest.importorskip("dm_control")
+    files = [
+        Reference(seed=1).save(tmp_path / "single.pt", "original"),
+        Reference(seed=2).save(tmp_path / "current.pt", "current"),
+        Reference(24, 6, tasks=30, seed=3).save(tmp_path / "mt30.pt", "original"),
+    ]
+    short = ["--episodes", "1", "--steps", "25", "--iterations", "1", "--device", "cpu"]
+    ranked = CliRunner().invoke(command, [*map(str, files), *short, "--json"])
+    assert ranked.exit_code == 0, ranked.output
+    result = json.loads(ranked.stdout)
+    assert [one["operator"]["anchors"] for one in result["errors"].values()] == [3 * 21] * 3
+    assert all(0 <= earned[0] <= 50 for earned in result["returns"].values())
+    assert -1 <= result["comparison"]["spearman"]["full operator"] <= 1
+    alone = CliRunner().invoke(command, [str(files[0]), *short])
+    assert f"{result['returns'][str(files[0])][0]:.4g}" in alone.stdout and "three or more" in alone.stdout
+
+
+def test_the_command_without_the_simulator_gives_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "closure_theory.control.dm_control", raising=False)
+    for module in ("dm_control", "dm_control.suite"):
+        monkeypatch.setitem(sys.modules, module, None)
+    result = CliRunner().invoke(command, [str(Reference().save(tmp_path / "model.pt", "current"))])
+    assert result.exit_code == 1 and "pip install 'closure-theory[" in result.stderr

@@ -27,7 +27,7 @@ def judge(runs: Runs) -> Finding:
 
 CLAIM = Claim(
     statement="Where one frame shows the closure, the objective does not matter (Rank-One Corner, 9 and Figure 10a).",
-    paper="frame R² 0.998; rank 4 in all three arms, in the posterior and in open loop; the two reward arms' returns match",
+    paper="frame R² 0.998; rank 4 in all three arms, in the posterior and in open loop; the reward arms' returns match",
     rule="Essential: frame R² of at least 0.99, and posterior rank 4 in every arm and seed. Also: rank 4 after five "
     "open-loop steps; and on every seed both reward arms close at least 80% of the gap from random actions to the "
     "true-dynamics planner, within 5 points of each other.",
