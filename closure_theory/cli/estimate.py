@@ -47,8 +47,10 @@ class _WithChecks(Result):
     default="auto",
     help="Given the actions, or under the policy that chose them; auto is the first unless feedback rules it out.",
 )
-@click.option("--share", type=float, help="The share of predictable variance that the needed dimension must hold.")
-@click.option("--alpha", type=float, help="The chance of counting a direction that is not there.")
+@click.option(
+    "--share", type=float, help="The share of predictable variance for the needed dimension.  [default: 0.99]"
+)
+@click.option("--alpha", type=float, help="The chance of counting a direction that is not there.  [default: 0.01]")
 @click.option("--lift", type=_LIFTS, help="Nonlinear features of each observation.")
 @click.option("--query-lift", type=_LIFTS, help="Nonlinear features of the query.")
 @click.option(
