@@ -22,6 +22,8 @@ from closure_train.records import Cell, Record, make_record, read_record, write_
 Folder = str | PathLike[str]
 
 _LARGEST_GROUP = 12
+# Workers whose sweep was killed end themselves after this long.
+_IDLE_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -78,8 +80,8 @@ def _jobs(cells: Sequence[Cell], workers: int) -> list[list[Cell]]:
     for cell in cells:
         groups.setdefault(cell.key if cell.group is None else (cell.task, cell.group), []).append(cell)
     largest = min(_LARGEST_GROUP, math.ceil(len(cells) / workers))
-    parts = [(group, math.ceil(len(group) / largest)) for group in groups.values()]
-    return [group[start::count] for group, count in parts for start in range(count)]
+    sized = [(group, math.ceil(len(group) / math.ceil(len(group) / largest))) for group in groups.values()]
+    return [group[start : start + size] for group, size in sized for start in range(0, len(group), size)]
 
 
 def _finished(
@@ -111,7 +113,7 @@ def _on_local_processes(jobs: list[list[Cell]], workers: int) -> Iterator[tuple[
 
         def start(job: list[Cell], pool: ProcessPoolExecutor | None) -> None:
             if pool is None:
-                pools.append(pool := ProcessPoolExecutor(1, env=_ONE_THREAD))
+                pools.append(pool := ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD))
             running[pool.submit(_compute, job)] = job, pool
 
         for job in itertools.islice(waiting, workers):

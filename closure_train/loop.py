@@ -1,8 +1,9 @@
 """The training loop, for any torch module."""
 
 import math
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm.auto import tqdm
 
 from closure_theory.numerics.checks import as_count
@@ -23,6 +24,7 @@ Draw = Callable[[int, np.random.Generator], Mapping[str, Any]]
 Evaluate = Callable[[Any], Mapping[str, Any]]
 
 _LOG_POINTS = 20
+_GENERATOR_LOCK = threading.RLock()
 
 
 class Diverged(FloatingPointError):
@@ -41,10 +43,17 @@ class History:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's CPU generator inside the block, as for building a model, and restore it afterwards."""
-    with torch.random.fork_rng(devices=[]):
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's generators inside the block, as for building a model, and restore them afterwards.
+
+    The generators are global, so threads take turns.
+    """
+    cuda = [device] if device is not None and device.type == "cuda" else []
+    with _GENERATOR_LOCK, torch.random.fork_rng(devices=cuda):
         torch.default_generator.manual_seed(seed)
+        if cuda:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
         yield
 
 
@@ -164,7 +173,6 @@ class _Run:
         steps = self.schedule.steps
         stretch: list[dict[str, list[float]]] = []
         with (
-            torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []),
             _denormals_flushed(),
             tqdm(total=steps, initial=self.step, disable=not progress, unit="step") as bar,
         ):
@@ -186,14 +194,9 @@ class _Run:
 
     def _update(self) -> dict[str, list[float]]:
         generators = [np.random.default_rng([seed, self.step, 1]) for seed in self.seeds]
-        torch_seed = hash((self.seeds[0], self.step))
-        torch.default_generator.manual_seed(torch_seed)
-        if self.device.type == "cuda":
-            with torch.cuda.device(self.device):
-                torch.cuda.manual_seed(torch_seed)
-        terms: dict[str, Tensor] = self.learner.gradients(
-            [draw(self.step, rng) for draw, rng in zip(self.draws, generators, strict=True)]
-        )
+        with self._seeded():
+            batches = [draw(self.step, rng) for draw, rng in zip(self.draws, generators, strict=True)]
+            terms = self.learner.gradients(batches)
         values = {name: term.reshape(-1).tolist() for name, term in terms.items()}
         broken = [name for name, term in values.items() if not math.isfinite(sum(term))]
         if broken:
@@ -203,6 +206,10 @@ class _Run:
             )
         self.learner.update(self.schedule.factor(self.step), terms["gradient_norm"])
         return values
+
+    def _seeded(self) -> AbstractContextManager[None]:
+        # Stacked models cannot draw from torch's generator, so they need not wait for it.
+        return seeded(hash((self.seeds[0], self.step)), self.device) if len(self.models) == 1 else nullcontext()
 
     def _log(self, stretch: list[dict[str, list[float]]]) -> None:
         means = {name: np.mean([values[name] for values in stretch], axis=0) for name in stretch[0]}
@@ -214,7 +221,7 @@ class _Run:
             return
         for model, evaluate, history in zip(self.models, self.evaluates, self.histories, strict=True):
             if evaluate is not None:
-                with torch.no_grad():
+                with torch.no_grad(), self._seeded():
                     history.evaluations.append({"step": self.step, **evaluate(model.eval())})
                 model.train()
 

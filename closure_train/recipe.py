@@ -89,17 +89,12 @@ class Recipe(Architecture, Schedule):
         return 0.0 if since < 0 else min(1.0, since / self.ramp) if self.ramp else 1.0
 
 
-_PIXELS = Recipe(steps=1000, learning_rate=3e-3, warmup=50, decay=0.3, clip=100.0, delay=0.25, ramp=0.2, depth=4)
-_VECTORS = dataclasses.replace(
-    _PIXELS, latent="gaussian", deter=32, head_hidden=32, depth=8, steps=600, delay=0, ramp=0
-)
+_SMALL = Recipe(learning_rate=3e-3, warmup=50, decay=0.3, clip=100.0)
 PRESETS = {
-    "pixels": _PIXELS,
-    "vectors": _VECTORS,
+    "pixels": dataclasses.replace(_SMALL, steps=1000, depth=4, delay=0.25, ramp=0.2),
+    "vectors": dataclasses.replace(_SMALL, steps=600, latent="gaussian", deter=32, head_hidden=32),
     # Standardised channels have about ten times the variance of a testbed's.
-    "episodes": dataclasses.replace(
-        _VECTORS, width=8, deter=64, head_hidden=64, steps=1500, length=8, reconstruction=16.0
-    ),
+    "episodes": dataclasses.replace(_SMALL, steps=1500, latent="gaussian", width=8, length=8, reconstruction=16.0),
     "dreamer": Recipe(
         layers="dreamer",
         width=32,

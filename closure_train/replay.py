@@ -24,8 +24,8 @@ _CHUNK_ENTRIES = 2**22
 
 
 def checked_episodes(data: Any) -> Episodes:
-    """A file, `Episodes`, or bare observations, as episodes that a model can read."""
-    if isinstance(data, str | PathLike):
+    """`Episodes`, whatever `load_episodes` reads, or bare observations, as episodes that a model can read."""
+    if isinstance(data, str | PathLike | Mapping) or hasattr(data, "columns"):
         data = episode_data.load_episodes(data)
     if not isinstance(data, Episodes):
         first = data[0] if isinstance(data, list | tuple) and data else data

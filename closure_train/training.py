@@ -98,7 +98,7 @@ def fit(
     """Train an RSSM to reconstruct its observations and to predict the heads' targets.
 
     Args:
-        data: A `Testbed`, `Episodes`, a file that `load_episodes` reads, or bare observations.
+        data: A `Testbed`, `Episodes`, a file or table that `load_episodes` reads, or bare observations.
         heads: A `Head`, just its targets, or a dictionary of them by name. A single head is called "target".
             With None the model only reconstructs.
         recipe: A `Recipe`, or "pixels", "vectors", "episodes" or "dreamer". By default, the one that suits `data`.
