@@ -1,5 +1,6 @@
 """Time a call beside its peers in one run."""
 
+import resource
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
@@ -30,14 +31,14 @@ class Comparison:
 def best_seconds(*calls: Call, budget: float = 1.0) -> list[float]:
     """The least CPU time of each call, taken in turns for about `budget` seconds so that drift hits all alike."""
     best = [_cpu_seconds(call, 1) for call in calls]
-    start = time.process_time()
+    start = _cpu_clock()
     for _ in range(_MOST_ROUNDS):
         for index, call in enumerate(calls):
             # A call that outlasts the budget is not repeated: its warm-up is lost in its length.
             if best[index] < 3 * budget:
                 repeats = 1 + int(_SHORTEST_SAMPLE / max(best[index], 1e-6))
                 best[index] = min(best[index], _cpu_seconds(call, repeats))
-        if time.process_time() - start > budget:
+        if _cpu_clock() - start > budget:
             break
     return best
 
@@ -68,7 +69,13 @@ def peak_megabytes(call: Call) -> float:
 
 
 def _cpu_seconds(call: Call, repeats: int) -> float:
-    start = time.process_time()
+    start = _cpu_clock()
     for _ in range(repeats):
         call()
-    return (time.process_time() - start) / repeats
+    return (_cpu_clock() - start) / repeats
+
+
+def _cpu_clock() -> float:
+    """CPU seconds of this process and of its finished children, so that cold starts can be timed too."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime

@@ -1,4 +1,4 @@
-"""Three arithmetics for the same recursions: one float64 matrix, a stack of them, and extended precision.
+"""Arithmetics for the same recursions: one float64 matrix, a stack of them, extended precision, and a mixture.
 
 Each keeps `loss`, an estimate of the factor by which rounding errors have grown, so that the caller can tell
 when to start again with more digits.
@@ -6,13 +6,15 @@ when to start again with more digits.
 
 import functools
 import operator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import bandwidth, blas, lapack, qr
 
-from closure_theory.numerics.checks import Array
-from closure_theory.numerics.extended import Extended, extend
+from closure_theory.numerics.checks import EPS, Array
+from closure_theory.numerics.extended import SLICED_ERROR, Extended, extend
+from closure_theory.numerics.rank import numerical_rank
 
 # A float64 matrix, a stack of them or an Extended: whatever has @, +, -, .mT and .shape.
 Matrix: TypeAlias = Any
@@ -22,7 +24,7 @@ TOLERATED_LOSS = 5e3
 
 # Sizes from which LAPACK's recursive QR, and symmetric products, repay their set-up.
 _RECURSIVE_QR_ENTRIES = 8192
-_SYMMETRIC_PRODUCT_SIZE = 150
+_TRIANGULAR_SIZE = 100
 
 
 class DigitsLost(ArithmeticError):
@@ -36,11 +38,25 @@ class Double:
     # Whether a well-conditioned Gramian or a short future's covariance may be formed instead of factored.
     forms_gramians = True
     # A power of A is left out when its squared norm is below this.
-    negligible = 1e-17
+    negligible = 1e-15
     # Slower poles, nearer to the unit circle than about 2e-4, would exceed the tolerated loss.
     most_squarings = 17
     product: Any = staticmethod(np.ndarray.dot)
     larger: Any = staticmethod(max)
+
+    @property
+    def for_powers(self) -> "Double":
+        """The arithmetic in which the powers of A are formed."""
+        return self
+
+    def squares(self, A: Matrix) -> Iterator[Matrix]:
+        """A², A⁴, A⁸, … without end."""
+        if isinstance(A, np.ndarray) and A.ndim == 2 and len(A) >= _TRIANGULAR_SIZE:
+            # Allocated one by one, large matrices spend a fifth of the time in page faults.
+            for room in np.empty((self.most_squarings, *A.shape)):
+                yield (A := np.dot(A, A, out=room))
+        while True:
+            yield (A := self.product(A, A))
 
     def lift(self, array: Array) -> Matrix:
         return array
@@ -51,7 +67,6 @@ class Double:
     def lose(self, loss: Any) -> None:
         if not loss <= TOLERATED_LOSS:
             raise DigitsLost
-        self.loss = max(self.loss, loss)
 
     def all(self, condition: Any) -> bool:
         return condition
@@ -71,6 +86,20 @@ class Double:
         """How tall a factor may grow before it is worth compressing."""
         return max(columns, 96)
 
+    def append(self, first: Matrix, rest: Matrix, power: Matrix) -> Matrix:
+        """A factor of the Gram matrix of [first; rest · power]."""
+        size = power.shape[-1]
+        if size >= _TRIANGULAR_SIZE and first is rest and first.shape == (size, size) and not bandwidth(first)[0]:
+            return lapack.dtpqrt(0, _qr_block(size), first, blas.dtrmm(1.0, first, power), overwrite_b=1)[0]
+        return self.stack(first, self.product(rest, power))
+
+    def prune(self, rows: Matrix) -> Matrix:
+        """The factor without those directions in which every column is zero to rounding."""
+        lengths = np.sqrt(np.vecdot(rows, rows, axis=0))
+        packed, order, *_ = lapack.dgeqp3(rows / np.where(lengths > 0, lengths, 1.0))
+        kept = max(int(np.count_nonzero(~(abs(packed.diagonal()) <= 2 * EPS))), 1)
+        return np.triu(packed[:kept])[:, np.argsort(order)] * lengths
+
     def compress(self, rows: Matrix) -> Matrix:
         """A factor with the same Gram matrix rowsᵀ rows, and no more rows than columns."""
         height, width = rows.shape
@@ -78,11 +107,11 @@ class Double:
             return rows
         if rows.size < _RECURSIVE_QR_ENTRIES:
             return lapack.dgeqrf(rows)[0][:width] * _upper_triangle(width)
-        return np.triu(lapack.dgeqrt(min(width, max(8, width // 12)), rows)[0][:width])
+        return np.tril(lapack.dgeqrt(_qr_block(width), rows)[0][:width].T).T
 
     def congruence(self, gram: Matrix, power: Matrix) -> Matrix:
         """powerᵀ gram power, for a positive definite `gram`."""
-        if len(gram) < _SYMMETRIC_PRODUCT_SIZE:
+        if len(gram) < _TRIANGULAR_SIZE:
             return power.T.dot(gram).dot(power)
         rows = blas.dtrmm(1.0, self._cholesky(gram), power)
         return rows.T @ rows
@@ -178,6 +207,8 @@ class Careful(Double):
 
     # A variance this far below its reference is what rounding of the inputs leaves of an exact zero.
     _NO_VARIANCE = 1e-24
+    # Dividing by a small variance magnifies rounding, so what counts as none rises with the smallest one met.
+    _smallest_variance = 1.0
 
     def lift(self, array: Array) -> Matrix:
         return extend(array)
@@ -207,12 +238,17 @@ class Careful(Double):
     def most_rows(self, columns: int) -> int:
         return max(columns, 32)
 
+    def append(self, first: Matrix, rest: Matrix, power: Matrix) -> Matrix:
+        return self.stack(first, rest @ power)
+
+    def prune(self, rows: Matrix) -> Matrix:
+        basis, triangle, _ = qr(rows.high, mode="economic", pivoting=True, check_finite=False)
+        return _projected(basis[:, : max(numerical_rank(abs(triangle.diagonal()), 2 * EPS), 1)], rows)
+
     def compress(self, rows: Matrix) -> Matrix:
         if rows.shape[0] <= rows.shape[1]:
             return rows
-        # What a float64 basis misses of the rows changes their Gram matrix only by its square.
-        basis = Extended(np.linalg.qr(rows.high)[0])
-        return _polished(basis.mT @ basis, basis.mT @ rows)
+        return _projected(np.linalg.qr(rows.high)[0], rows)
 
     def whiten(self, covariance: Matrix, rows: Matrix, reference: Array) -> Matrix:
         if not np.isfinite(covariance.high).all():
@@ -226,8 +262,10 @@ class Careful(Double):
             if last or variances.min(initial=1.0) > resolved:
                 break
             whitener = (vectors / np.sqrt(np.maximum(variances, resolved))).T
-        kept = variances > (self._NO_VARIANCE / resolved if last else 0.0)
-        self.lose(1 / (variances[kept].min(initial=1.0) * (resolved if last else 1.0)))
+        magnified = variances * (resolved if last else 1.0)
+        kept = magnified > max(self._NO_VARIANCE, min(100 * SLICED_ERROR / self._smallest_variance, 1e-18))
+        self._smallest_variance = min(self._smallest_variance, magnified[kept].min(initial=1.0))
+        self.lose(1 / self._smallest_variance)
         whitener = (vectors[:, kept] / np.sqrt(variances[kept])).T
         covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
         if variances[kept].min(initial=1.0) < 1e-3:
@@ -240,6 +278,27 @@ class Careful(Double):
 
     def singular_values(self, matrix: Matrix) -> Array:
         return super().singular_values(self.round(matrix))
+
+
+class Mixed(Double):
+    """float64 sums of powers that were formed in extended precision, which is all that slow poles usually need."""
+
+    @functools.cached_property
+    def for_powers(self) -> Double:
+        return Careful()
+
+    def round(self, matrix: Matrix) -> Array:
+        return matrix.high if isinstance(matrix, Extended) else matrix
+
+
+def _projected(basis: Array, rows: Extended) -> Extended:
+    """`rows` in a float64 basis of their range. What that misses changes their Gram matrix only by its square."""
+    across = Extended(basis.T)
+    return _polished(across @ basis, across @ rows)
+
+
+def _qr_block(columns: int) -> int:
+    return min(columns, max(8, columns // 12), 64)
 
 
 def _polished(nearly_identity: Extended, rows: Extended) -> Extended:

@@ -15,6 +15,10 @@ from closure_theory.numerics.checks import Array
 
 Block = TypeVar("Block")
 
+_PRUNED_FROM = 400
+_PRUNED_HEIGHT = 64
+_IDENTITIES = [np.eye(size) for size in range(48)]
+
 
 def repeat(
     block: Block, count: int, join: Callable[[Block, Block, int], Block], settled: Callable[[Block], bool] | None = None
@@ -35,37 +39,47 @@ def repeat(
     return block if total is None else join(block, total, last)
 
 
-def squarings(ar: Double, A: Matrix, horizon: float = math.inf, *, span: int = 1) -> tuple[list[Matrix], list[Any]]:
+def squarings(
+    ar: Double, A: Matrix, horizon: float = math.inf, *, span: int = 1, spreads: bool = True
+) -> tuple[list[Matrix], list[Any]]:
     """A, A², A⁴, … for a sum of `horizon` terms, and their squared norms.
 
-    The list ends early where the next power is negligible, but covers `span` terms at least.
+    The list ends early where the next power is negligible, but covers `span` terms at least. `spreads` says that
+    the sum starts from a few directions and reaches the others only through A.
     """
     powers, norms = [A], [ar.squared_norm(A)]
-    size, product, squared_norm = A.shape[-1], ar.product, ar.squared_norm
+    size, squares = A.shape[-1], ar.squares(A)
     terms = 2
     while terms <= horizon:
         # The norm of a square is at most the square of the norm, so the first negligible power is never formed.
         # Before all states are reached, a term matters by its own size; after that, only by its square.
-        small = math.sqrt(ar.negligible) if terms >= size else ar.negligible
+        small = math.sqrt(ar.negligible) if terms >= size or not spreads else ar.negligible
         if terms >= span and ar.all(norms[-1] < small):
             break
         if horizon == math.inf and len(powers) == ar.most_squarings:
             ar.lose(np.where(norms[-1] < small, 1.0, np.inf)[()])
             break
-        powers.append(A := product(A, A))
-        norms.append(squared_norm(A))
+        powers.append(next(squares))
+        norms.append(ar.squared_norm(powers[-1]))
         terms *= 2
     return powers, norms
 
 
 def stacked_rows(ar: Double, rows: Matrix, powers: list[Matrix], horizon: float, *, compressed: bool = True) -> Matrix:
     """[rows; rows P; …; rows P^(horizon-1)] from the squarings of P, or a short factor of its Gram matrix."""
-    most_rows = ar.most_rows(rows.shape[-1]) if compressed else math.inf
-    product, stack = ar.product, ar.stack
+    size = rows.shape[-1]
+    most_rows = ar.most_rows(size) if compressed else math.inf
+    # Large physical models have factors of low numerical rank. Pruning is tried for as long as it pays.
+    prunes = compressed and size >= _PRUNED_FROM
 
     def join(first: Matrix, rest: Matrix, k: int) -> Matrix:
-        joined = stack(first, product(rest, powers[k]))
-        return ar.compress(joined) if joined.shape[-2] > most_rows else joined
+        nonlocal prunes
+        joined = ar.append(first, rest, powers[k]) if compressed else ar.stack(first, ar.product(rest, powers[k]))
+        height = joined.shape[-2]
+        if prunes and _PRUNED_HEIGHT <= height < size:
+            joined = ar.prune(joined)
+            prunes = joined.shape[-2] < 0.75 * height
+        return ar.compress(joined) if height > most_rows else joined
 
     joined = repeat(rows, int(min(horizon, 2 ** len(powers))), join)
     return ar.compress(joined) if compressed else joined
@@ -75,10 +89,17 @@ def gramian_factor(ar: Double, rows: Matrix, powers: list[Matrix]) -> tuple[Matr
     """A factor of Σ_k P^kᵀ rowsᵀ rows P^k, and the loss from forming that sum where it was well enough conditioned."""
     if ar.forms_gramians and rows.shape[-2] >= rows.shape[-1]:
         with contextlib.suppress(DigitsLost):
-            gram, congruence = rows.mT @ rows, ar.congruence
-            gram = repeat(gram, 2 ** len(powers), lambda first, rest, k: first + congruence(rest, powers[k]))
+            moved = rows @ powers[0]
+            gram = rows.mT @ rows + moved.mT @ moved
+            for power in powers[1:]:
+                gram += ar.congruence(gram, power)
             return ar.root(gram, diagonal(gram))
     return stacked_rows(ar, rows, powers, math.inf), 1.0
+
+
+def identity(size: int) -> Array:
+    """Never write to it: small ones are shared, since making one costs more than a product."""
+    return _IDENTITIES[size] if size < len(_IDENTITIES) else np.eye(size)
 
 
 def diagonal(matrix: Array) -> Array:

@@ -10,6 +10,9 @@ import numpy as np
 
 from closure_theory.numerics.checks import Array
 
+# The error of a product, relative to the largest entries of the row and the column that meet in it.
+SLICED_ERROR = 1e-29
+
 
 class Extended:
     """The matrix `high + low`, where `high` is its nearest float64 matrix."""

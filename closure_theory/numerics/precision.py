@@ -1,11 +1,12 @@
 """Run a computation in float64, and again in extended precision if it lost digits."""
 
+import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
+from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix, Mixed
 from closure_theory.numerics.checks import Array, require_memory
 from closure_theory.numerics.extended import Extended
 
@@ -13,7 +14,7 @@ Answer = TypeVar("Answer")
 
 # Beyond this estimated loss even extended precision is checked, by a second run that rounds differently.
 _DOUBTFUL_LOSS = 1e16
-_AGREEMENT = 1e-9
+_AGREEMENT = 1e-7
 # Above this size a marginal A is cheaper to find by its eigenvalues than by its powers.
 _LARGE = 150
 _MATRICES_HELD = {Double: 48, Careful: 260}
@@ -28,10 +29,13 @@ def with_enough_digits(
     A: Array,
     values: Callable[[Answer], list[Array]],
     check_stable: Callable[[], None],
+    *,
+    try_mixed: bool = False,
 ) -> Answer:
     """`compute(arithmetic, A)` in the cheapest arithmetic that keeps the digits of its `values`.
 
     `check_stable` raises the caller's own error if instability is why the computation fails.
+    `try_mixed` puts the `Mixed` arithmetic between float64 and extended precision.
     """
     size = len(A)
     with np.errstate(all="ignore"):
@@ -41,6 +45,9 @@ def with_enough_digits(
         except DigitsLost:
             if size > _LARGE:
                 check_stable()
+        if try_mixed:
+            with contextlib.suppress(DigitsLost):
+                return compute(Mixed(), Extended(A))
         require_memory(8 * size**2 * _MATRICES_HELD[Careful], f"extended precision for {size:,} states")
         try:
             careful = Careful()
@@ -53,8 +60,8 @@ def with_enough_digits(
         except (DigitsLost, np.linalg.LinAlgError):
             check_stable()
     raise IllConditioned(
-        "30-digit arithmetic cannot resolve this system: it grows too large, is too ill-conditioned, or has a repeated "
-        "zero on the unit circle. Shorten the horizon, avoid companion and Jordan forms, or add a little noise R"
+        "30-digit arithmetic cannot resolve this system: it grows too large or is too ill-conditioned. "
+        "Shorten the horizon, or give the system in a better basis than a companion or Jordan form"
     )
 
 

@@ -1,6 +1,7 @@
 """The one rule for numerical rank: relative to the largest value, and reported with its gap."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from closure_theory.numerics.checks import Array
 RANK_TOLERANCE = 1e-12
 
 
-def numerical_rank(values: Array, tolerance: float = RANK_TOLERANCE) -> int:
-    """How many of the non-negative `values` exceed `tolerance` times the largest."""
+def numerical_rank(values: Array, tolerance: float = RANK_TOLERANCE) -> Any:
+    """How many of the non-negative `values` exceed `tolerance` times the largest: an int, or one a row of a stack."""
+    if values.ndim > 1:
+        return (values > tolerance * values.max(axis=-1, keepdims=True, initial=0.0)).sum(axis=-1)
     return int(np.count_nonzero(values > tolerance * values.max(initial=0.0)))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
 from closure_theory.numerics.checks import Array
-from closure_theory.numerics.doubling import column_squares, diagonal, repeat, weighted_squares
+from closure_theory.numerics.doubling import column_squares, diagonal, identity, repeat, weighted_squares
 from closure_theory.numerics.gramians import ScaledState
 
 # A run whose Φ has a squared norm below this has forgotten its start.
@@ -45,14 +45,21 @@ class Filter:
 
     def run(self, steps: float) -> Run:
         """The run of `steps` outputs. Its rank means nothing if `steps` is infinite."""
-        ar, first = self.ar, self._first_step()
-        # Redundant outputs are found, and counted, only by the careful arithmetic, which therefore goes the distance.
-        counts = isinstance(ar, Careful) and not self.definite and steps < math.inf
-        settled = None if counts else lambda run: ar.all(ar.squared_norm(run.transition) < _FORGOTTEN)
-        run = repeat(first, int(min(steps, _ENDLESS)), lambda a, b, _: self._join(a, b), settled)
-        return (
-            run if counts else Run(run.information, run.error, run.transition, first.rank * int(min(steps, _ENDLESS)))
-        )
+        ar, first, count = self.ar, self._first_step(), int(min(steps, _ENDLESS))
+
+        def join(earlier: Run, later: Run, _: int) -> Run:
+            return self._join(earlier, later)
+
+        # Without noise on every state, later outputs may repeat earlier ones. Only going the distance counts them.
+        may_repeat = not self.definite and steps < math.inf
+        if may_repeat and isinstance(ar, Careful):
+            return repeat(first, count, join)
+        run = repeat(first, count, join, lambda run: ar.all(ar.squared_norm(run.transition) < _FORGOTTEN))
+        if may_repeat:
+            # float64 cannot count them, but it loses all digits in this join if there are any.
+            self._join(run, run)
+        run.rank = first.rank * count
+        return run
 
     def whitened_future(self, run: Run) -> tuple[Matrix, int]:
         """Σ^(-½) O up to a rotation, for the covariance Σ and observability matrix O of `run`; and the rank of Σ."""
@@ -91,8 +98,10 @@ class Filter:
 
     def _join(self, first: Run, second: Run) -> Run:
         ar, product, later = self.ar, self.ar.product, second.information
-        covariance = product(product(later, first.error), later.mT) + np.eye(later.shape[-2])
-        reference = 1 + weighted_squares(ar.round(later), self.variances + abs(diagonal(ar.round(first.error))))
+        covariance = product(product(later, first.error), later.mT) + identity(later.shape[-2])
+        reference = diagonal(ar.round(covariance))
+        if not self.definite:
+            reference = 1 + weighted_squares(ar.round(later), self.variances + abs(diagonal(ar.round(first.error))))
         news = self._whiten(covariance, later, reference)
         gain, information = product(news, first.error), product(news, first.transition)
         smoothed = first.error - product(gain.mT, gain)

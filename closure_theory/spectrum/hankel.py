@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
+from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix, Mixed
 from closure_theory.numerics.checks import Array, as_matrix
 from closure_theory.numerics.doubling import gramian_factor
 from closure_theory.numerics.gramians import stationary_state
@@ -19,13 +20,12 @@ from closure_theory.spectrum.system import as_transition, check_stable
 
 @dataclass(slots=True)
 class GramianFactors:
-    """Factors of both Gramians for the state x / `unit`, their product, and its singular values."""
+    """Factors of both Gramians, their product, and its singular values."""
 
     values: Array
     reachability: Matrix
     observability: Matrix
     hankel: Matrix
-    unit: Array | None
 
 
 def hankel_singular_values(A: Any, B: Any = None, C: Any = None, continuous: bool = False) -> Array:
@@ -54,20 +54,27 @@ def gramian_factors(A: Array, B: Array, C: Array, continuous: bool) -> GramianFa
     def compute(ar: Double, transition: Matrix) -> GramianFactors:
         inputs, outputs, unit = ar.lift(B.T), ar.lift(C), None
         if continuous:
-            transition, inputs, outputs, unit = _bilinear(ar, transition, inputs, outputs)
+            transition, inputs, outputs, unit = _bilinear(ar.for_powers, transition, inputs, outputs)
+            if isinstance(ar, Mixed):
+                inputs, outputs = ar.round(inputs), ar.round(outputs)
         state = stationary_state(ar, transition, inputs)
-        observability, _ = gramian_factor(ar, state.outputs(outputs), state.powers)
+        outputs = state.map_from_z(outputs)
+        observability, _ = gramian_factor(ar, outputs, state.powers)
         hankel = ar.product(observability, state.factor.mT)
         values = product_singular_values(ar, hankel, observability, state)
-        if state.unit is not None:
-            unit = state.unit if unit is None else unit * state.unit
-        return GramianFactors(values, state.factor, observability, hankel, unit)
+        if isinstance(ar, Mixed):
+            # A slow pole magnifies the rounding of B and C even where they barely touch it.
+            touch = math.sqrt(ar.squared_norm(state.noise) * ar.squared_norm(outputs) / len(A))
+            ar.lose(2 ** len(state.powers) / 72 * touch / values.max(initial=0.0))
+        reachability, observability = state.factor_for_x(state.factor), state.map_from_x(observability)
+        if unit is not None:
+            reachability, observability = reachability * unit, observability * (1 / unit)
+        return GramianFactors(values, reachability, observability, hankel)
 
     advice = "Hankel singular values exist for stable systems only"
     advice += "." if continuous else "; pass continuous=True if A is in continuous time."
-    return with_enough_digits(
-        compute, A, lambda factors: [factors.values], lambda: check_stable(A, advice, continuous=continuous)
-    )
+    require_stability = partial(check_stable, A, advice, continuous=continuous)
+    return with_enough_digits(compute, A, lambda factors: [factors.values], require_stability, try_mixed=True)
 
 
 def _bilinear(ar: Double, A: Matrix, inputs: Matrix, outputs: Matrix) -> tuple[Matrix, Matrix, Matrix, Array]:

@@ -93,12 +93,12 @@ def balanced_reduction(
         raise ValueError(f"order is {order}, but a minimal model of this system has only {counted(rank, 'state')}")
 
     left, _, right = np.linalg.svd(extend(factors.hankel).high, full_matrices=False)
-    unit, weights = 1.0 if factors.unit is None else factors.unit, values[:order, None] ** -0.5
+    weights = values[:order, None] ** -0.5
     # In extended precision: the bases that make float64 lose digits in the Gramians do so in these products too.
     encoder = extend(weights * left[:, :order].T) @ factors.observability
-    decoder = extend(weights * right[:order]) @ factors.reachability
-    signs = column_signs((decoder.high * unit).T)[:, None]
-    encoder, decoder = encoder * (signs / unit), (decoder * (signs * unit)).mT
+    decoder = (extend(weights * right[:order]) @ factors.reachability).mT
+    signs = column_signs(decoder.high)
+    encoder, decoder = encoder * signs[:, None], decoder * signs
     encoder = np.linalg.inv((encoder @ decoder).high) @ encoder
     return ReducedModel(
         A=(encoder @ A @ decoder).high,

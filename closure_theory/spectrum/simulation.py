@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from closure_theory.numerics.arithmetic import Double, Matrix
+from closure_theory.numerics.arithmetic import Double
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
-from closure_theory.numerics.doubling import column_squares, squarings
-from closure_theory.numerics.gramians import stationary_state
-from closure_theory.numerics.precision import with_enough_digits
+from closure_theory.numerics.doubling import squarings
 from closure_theory.results import Result, Summary, counted
 from closure_theory.spectrum.sources import open_loop
-from closure_theory.spectrum.system import as_transition, check_stable, close_loop, noise_factor
+from closure_theory.spectrum.system import as_transition, close_loop, noise_factor, stationary_factor
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +72,7 @@ def simulate(
 
     closed = system if inputs is None else close_loop(system, inputs)
     if state_cov is None:
-        start = _stationary_factor(closed.A, closed.noise, "Give the first state's covariance as state_cov.")[:, :size]
+        start = stationary_factor(closed.A, closed.noise, "Give the first state's covariance as state_cov.")[:, :size]
     else:
         start = noise_factor(state_cov, "state_cov", size)
     pushes = draw(system.noise)
@@ -94,16 +92,8 @@ def stationary_covariance(A: Any, Q: Any = None) -> Array:
     """The W that solves W = A W Aᵀ + Q, with Q the identity by default."""
     A = as_transition(A)
     noise = np.eye(len(A)) if Q is None else noise_factor(Q, "Q", len(A))
-    factor = _stationary_factor(A, noise, "It has no stationary covariance.")
+    factor = stationary_factor(A, noise, "It has no stationary covariance.")
     return factor.T @ factor
-
-
-def _stationary_factor(A: Array, noise: Array, advice: str) -> Array:
-    def compute(ar: Double, transition: Matrix) -> Array:
-        state = stationary_state(ar, transition, ar.lift(noise))
-        return ar.round(state.factor) * (1.0 if state.unit is None else state.unit)
-
-    return with_enough_digits(compute, A, lambda factor: [column_squares(factor)], lambda: check_stable(A, advice))
 
 
 def _propagate(A: Array, pushes: Array) -> Array:

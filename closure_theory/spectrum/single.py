@@ -1,20 +1,21 @@
 """The spectrum of one checked system."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from closure_theory.numerics.checks import Array, as_count, require_memory
-from closure_theory.numerics.precision import with_enough_digits
-from closure_theory.numerics.rank import RANK_TOLERANCE
+from closure_theory.numerics.precision import IllConditioned, with_enough_digits
+from closure_theory.numerics.rank import numerical_rank
 from closure_theory.spectrum.result import ClosureSpectrum
 from closure_theory.spectrum.solve import Solution, padded, solve
-from closure_theory.spectrum.system import LinearSystem, check_stable
+from closure_theory.spectrum.system import LinearSystem, check_stable, stationary_factor
 
 # Whitening magnifies the rounding of the inputs, so correlations alone vouch only for stronger directions.
 _CORRELATION_TOLERANCE = 1e-8
+_FAINT_NOISE = 1e-8
 _LONGEST_HORIZON = 2**53
 
 
@@ -54,18 +55,13 @@ def as_horizon(H: Any) -> float:
 def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
     """The spectrum of a checked system, to about 12 digits of its largest value or better."""
 
-    def require_stability() -> None:
-        if system.state_factor is None:
-            advice = "It has no stationary state: give the state's covariance (state_cov) and a finite horizon"
-            check_stable(system.A, f"{advice}, or a sampling step (dt) if A is in continuous time.")
-        elif horizon == math.inf:
-            check_stable(system.A, "An infinite horizon needs a stable A; use a finite one.")
-
     outputs = len(system.C)
     require_memory(8 * 12 * outputs**2, f"a query of {outputs:,} outputs")
-    solution = with_enough_digits(
-        lambda ar, A: solve(ar, A, system, horizon), system.A, lambda s: [s.correlations, s.hankel], require_stability
-    )
+    try:
+        solution = _solution(system, horizon)
+    except IllConditioned:
+        system = _with_faint_noise(system)
+        solution = _solution(system, horizon)
     length = int(min(system.A.shape[-1] if system.observation else system.states, outputs * horizon))
     # The result must not change if the caller later writes to the arrays that were passed.
     system.A, system.C = system.A.copy(), system.C.copy()
@@ -84,13 +80,46 @@ def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
     )
 
 
+def _solution(system: LinearSystem, horizon: float) -> Solution:
+    def require_stability() -> None:
+        if system.state_factor is None:
+            advice = "It has no stationary state: give the state's covariance (state_cov) and a finite horizon"
+            check_stable(system.A, f"{advice}, or a sampling step (dt) if A is in continuous time.")
+        elif horizon == math.inf:
+            check_stable(system.A, "An infinite horizon needs a stable A; use a finite one.")
+
+    def values(solution: Solution) -> list[Array]:
+        return [solution.correlations, solution.hankel, np.array([min(solution.dimension, 2.0**64)])]
+
+    return with_enough_digits(lambda ar, A: solve(ar, A, system, horizon), system.A, values, require_stability)
+
+
+def _with_faint_noise(system: LinearSystem) -> LinearSystem:
+    """Noise-free outputs can reveal a state through digits that no measurement has. Hide those digits."""
+    factor = system.state_factor
+    if factor is None:
+        factor = stationary_factor(system.A, system.noise, "It has no stationary state.")
+    spread = np.vstack([factor, system.noise])
+
+    def blurred(C: Array, noise: Array) -> Array:
+        return np.vstack([noise, np.diag(_FAINT_NOISE * np.linalg.norm(spread @ C.T, axis=0))])
+
+    note = (
+        "The noise-free answer depends on more than 30 digits, so each output was given noise of "
+        f"{_FAINT_NOISE:g} times its standard deviation."
+    )
+    return replace(
+        system,
+        output_noise=blurred(system.C, system.output_noise),
+        observation=system.observation and (system.observation[0], blurred(*system.observation)),
+        notes=(*system.notes, note),
+    )
+
+
 def closure_rank(solution: Solution) -> Any:
     """Either list has the closure's rank (Lemma 1), but Hankel values alone would miss an output in tiny units."""
     hankel, correlations = solution.hankel, solution.correlations
-    return np.maximum(
-        (hankel > RANK_TOLERANCE * hankel[..., :1]).sum(axis=-1),
-        (correlations > _CORRELATION_TOLERANCE * correlations[..., :1]).sum(axis=-1),
-    )
+    return np.maximum(numerical_rank(hankel), numerical_rank(correlations, _CORRELATION_TOLERANCE))
 
 
 def relative_error(residual: Any, total: Any) -> Any:

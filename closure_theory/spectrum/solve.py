@@ -8,7 +8,7 @@ import numpy as np
 
 from closure_theory.numerics.arithmetic import Double, Matrix, Stacked
 from closure_theory.numerics.checks import EPS, Array
-from closure_theory.numerics.doubling import column_squares, diagonal, gramian_factor, repeat, stacked_rows
+from closure_theory.numerics.doubling import column_squares, diagonal, gramian_factor, identity, repeat, stacked_rows
 from closure_theory.numerics.gramians import ScaledState, given_state, stationary_state
 from closure_theory.numerics.riccati import Filter
 from closure_theory.spectrum.result import Prediction
@@ -32,14 +32,14 @@ def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Soluti
     """The spectrum of `system`, whose transition is passed as `A` in the arithmetic's own form."""
     outputs, size = system.C.shape[-2:]
     # A short future is cheaper to whiten whole than by doubling.
-    most_rows = 2 * size + 16 if isinstance(ar, Stacked) else max(3 * size, 160)
+    most_rows = 2 * size + 16 if isinstance(ar, Stacked) else 2 * size + 220
     short = ar.forms_gramians and system.state_factor is None and outputs * horizon <= most_rows
     noise, output_noise = ar.lift(system.noise), ar.lift(system.output_noise)
     if system.state_factor is None:
-        state = stationary_state(ar, A, noise, span=int(horizon) if short else 1)
+        state = stationary_state(ar, A, noise, span=int(horizon) if short else None)
     else:
         state = given_state(ar, A, noise, ar.lift(system.state_factor), horizon)
-    C = state.outputs(ar.lift(system.C))
+    C = state.map_from_z(ar.lift(system.C))
     known = _known_factor(ar, state, system)
 
     observability = stacked_rows(ar, ar.product(C, state.powers[0]), state.powers, horizon, compressed=not short)
@@ -50,6 +50,9 @@ def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Soluti
     else:
         kalman = Filter(ar, state, C, output_noise, definite=system.definite)
         whitened, dimension = kalman.whitened_future(kalman.run(horizon))
+        # More directions than there are sources of randomness: rounding errors were taken for one.
+        if horizon < math.inf and dimension > size + horizon * (noise.shape[-2] + output_noise.shape[-2]):
+            ar.lose(math.inf)
 
     predictable, correlated = ar.product(observability, known.mT), ar.product(whitened, known.mT)
     correlations = np.minimum(product_singular_values(ar, correlated, whitened, state), 1.0)
@@ -57,7 +60,7 @@ def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Soluti
     if horizon == math.inf:
         dimension = variance = whitened_residual = residual = math.inf
     else:
-        whitened_residual = ar.unexplained(np.ones((1, 1)), dimension, correlated)
+        whitened_residual = ar.unexplained(identity(1), dimension, correlated)
         if system.state_factor is None:
             residual = ar.unexplained(ar.stack(present, output_noise), horizon, predictable)
         else:
@@ -65,23 +68,22 @@ def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Soluti
             if known is not state.factor:
                 residual += ar.unexplained(ar.product(observability, state.factor.mT), 1, predictable)
         variance = residual + ar.squared_norm(predictable)
-        ar.lose(variance * 0.0)
-    maps = [ar.round(matrix) for matrix in (whitened, observability, known)]
-    if state.unit is not None:
-        unit = state.unit[..., None, :]
-        maps = [maps[0] / unit, maps[1] / unit, maps[2] * unit]
-    return Solution(correlations, hankel, dimension, variance, whitened_residual, residual, Prediction(*maps))
+    maps = state.map_from_x(whitened), state.map_from_x(observability), state.factor_for_x(known)
+    return Solution(
+        correlations, hankel, dimension, variance, whitened_residual, residual, Prediction(*map(ar.round, maps))
+    )
 
 
 def _known_factor(ar: Double, state: ScaledState, system: LinearSystem) -> Matrix:
     """A factor of the covariance of what the predictor knows of the state."""
     if system.observation is not None:
         C, noise = (ar.lift(matrix) for matrix in system.observation)
-        gain = Filter(ar, state, state.outputs(C), noise, definite=system.definite).innovation_gain()
+        gain = Filter(ar, state, state.map_from_z(C), noise, definite=system.definite).innovation_gain()
         # The estimate is itself a stationary state, so its covariance W − P needs no subtraction.
         return gramian_factor(ar, gain, [power.mT for power in state.powers])[0]
     if system.feedthrough:
-        return state.factor * (np.arange(system.A.shape[-1]) < system.states).astype(float)
+        is_state = (np.arange(system.A.shape[-1]) < system.states).astype(float)
+        return state.factor_for_z(state.factor_for_x(state.factor) * is_state)
     return state.factor
 
 
@@ -96,8 +98,8 @@ def padded(values: Array, length: int) -> Array:
 def product_singular_values(ar: Double, product: Matrix, rows: Matrix, state: ScaledState) -> Array:
     """Those of `product` = rows · factorᵀ, counting as lost what cancelled in that product."""
     values = ar.singular_values(product)
-    terms = np.sqrt(np.vecdot(column_squares(ar.round(rows)), state.variances))
-    largest = values.max(axis=-1, initial=0.0)
+    terms = np.vecdot(column_squares(ar.round(rows)), state.variances) ** 0.5
+    largest = values.T[0] if values.shape[-1] else 0.0
     ar.lose(terms / ar.larger(largest, EPS * terms + 1e-300))
     # All that is left is the rounding of the inputs: the future does not depend on the state.
     return values if ar.forms_gramians or largest > 16 * EPS * terms else np.zeros_like(values)

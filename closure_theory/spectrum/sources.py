@@ -9,7 +9,7 @@ import scipy.linalg
 
 from closure_theory.numerics.arithmetic import Double
 from closure_theory.numerics.checks import Array, as_matrix, as_number
-from closure_theory.numerics.doubling import repeat
+from closure_theory.numerics.doubling import identity, repeat
 from closure_theory.numerics.gramians import covariance_factor
 from closure_theory.spectrum.system import Inputs, LinearSystem, as_inputs, as_transition, close_loop, noise_factor
 
@@ -74,7 +74,7 @@ def open_loop(
     C = as_matrix(C, "C", columns=len(A))
     inputs = as_inputs(len(A), len(C), B, D, policy, action_cov)
     explores = inputs is not None and len(inputs.exploration) > 0
-    noise = np.eye(len(A)) if Q is None and not explores else noise_factor(Q, "Q", len(A))
+    noise = identity(len(A)) if Q is None and not explores else noise_factor(Q, "Q", len(A))
     if explores and (Q is None or action_cov is None):
         inputs_are = "white noise of unit variance" if action_cov is None else "white noise of covariance action_cov"
         notes.append(f"The inputs are {inputs_are}{', and the state has no other noise (Q = 0)' if Q is None else ''}.")

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from closure_theory.numerics.arithmetic import Double, Matrix
 from closure_theory.numerics.checks import Array, as_covariance, as_matrix, precision, require_memory, to_numpy
-from closure_theory.numerics.gramians import covariance_factor
+from closure_theory.numerics.doubling import column_squares
+from closure_theory.numerics.gramians import covariance_factor, stationary_state
+from closure_theory.numerics.precision import with_enough_digits
 
 # Powers of A that take longer than this to decay cannot be told from ones that never do.
 STABILITY_MARGIN = 3e-14
@@ -127,6 +130,16 @@ def close_loop(system: LinearSystem, inputs: Inputs) -> LinearSystem:
 def _independent_rows(rows: Array) -> Array:
     """A factor that is square only if it has full rank, which `LinearSystem.definite` relies on."""
     return rows if len(rows) < rows.shape[1] else covariance_factor(rows.T @ rows)
+
+
+def stationary_factor(A: Array, noise: Array, advice: str) -> Array:
+    """A factor of the stationary covariance; `advice` ends the error for an unstable A."""
+
+    def compute(ar: Double, transition: Matrix) -> Array:
+        state = stationary_state(ar, transition, ar.lift(noise))
+        return ar.round(state.factor_for_x(state.factor))
+
+    return with_enough_digits(compute, A, lambda factor: [column_squares(factor)], lambda: check_stable(A, advice))
 
 
 def check_stable(A: Array, advice: str, *, continuous: bool = False) -> None:
