@@ -25,23 +25,22 @@ def find_counters(rows: Array, joined: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _counts_up(values: Array, pairs: NDArray[np.intp]) -> bool:
-    moves = values[pairs + 1] - values[pairs]
+    overall = np.diff(values)
+    never_falls = overall.min() >= 0
+    if never_falls and np.count_nonzero(overall) >= 2 and np.array_equal(values, values.round()):
+        # Such as an episode number or a day, which may change only between the stretches of a sample.
+        return True
+    moves = overall[pairs]
     rises = moves[moves > 0]
     if len(rises) < 2:
         return False
     step = np.median(rises)
-    regular = np.abs(moves - step) < 0.1 * step
+    regular = np.mean(np.abs(moves - step) < 0.1 * step) >= _MOSTLY
     if moves.min() < 0:
         # A step count over joined episodes falls only to where it starts.
-        return bool(regular.mean() >= _MOSTLY and np.all(values[pairs + 1][moves < 0] < values.min() + step / 2))
-    if regular.mean() >= _MOSTLY:
-        return True
-    if np.all(np.diff(values) >= 0):
-        episode_number = regular.sum() == len(rises)
-        changed_rate = len(rises) == len(moves) and np.mean(np.abs(np.diff(moves)) < 1e-6 * step) >= _MOSTLY
-        if episode_number or changed_rate:
-            return True
-    return _ticks(np.minimum(moves, 5 * step))
+        return bool(regular and np.all(values[pairs + 1][moves < 0] < values.min() + step / 2))
+    changed_rate = never_falls and np.mean((moves[1:] > 0) & (np.abs(np.diff(moves)) < 1e-6 * step)) >= _MOSTLY
+    return bool(regular or changed_rate) or _ticks(np.minimum(moves, 5 * step))
 
 
 def _ticks(moves: Array) -> bool:

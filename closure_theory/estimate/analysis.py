@@ -62,7 +62,7 @@ class Analysis:
         """The spectrum of the real canonical variates: the others hold only noise, which would lower the floors."""
         fit, real = self.fit, self.evidence.real
         correlations, predictable = fit.correlations[real], fit.query_covariance[real].T
-        hankel = np.linalg.svd(predictable, compute_uv=False)
+        hankel: Array = np.linalg.svdvals(predictable)
         dimension, variance = fit.future_rank, float(fit.query.variances(fit.covariance).sum())
         return ClosureSpectrum(
             correlations=correlations,

@@ -57,7 +57,7 @@ def estimate_closure(
             not, and gives the closure of the system together with whatever chose the actions. "auto" is "actions"
             unless deterministic feedback makes that unanswerable.
         share: The share of the query's predictable variance that `needed_dimension` must hold.
-        alpha: The chance of counting a direction that is not there.
+        alpha: The nominal chance of counting a direction that is not there.
         lift: Features of each observation: "polynomial", "fourier", "one-hot", a `Lift` such as `Polynomial(3)`, or
             a function from (rows, columns) to (rows, features). The query stays in its own units.
         query_lift: The same for the query.
@@ -108,16 +108,15 @@ def estimate_closure(
 
 def _scan_here(plan: Plan, source: Source, contiguous: bool, progress: bool) -> Scan:
     rows = sum(source.lengths)
-    expected = plan.window.count([rows] if contiguous else source.lengths)
     width = sum(encoder.width for encoder in plan.encoders.values())
     if not progress or (source.complete and rows * width * plan.window.columns < _QUICK_PRODUCTS):
-        return plan.scan(source.pieces, contiguous=contiguous, expected=expected)
+        return plan.scan(source.pieces, contiguous=contiguous)
     from tqdm import tqdm
 
     with tqdm(
         total=rows if source.complete else None, unit=" rows", unit_scale=True, delay=_PROGRESS_DELAY, leave=False
     ) as bar:
-        return plan.scan(source.pieces, contiguous=contiguous, expected=expected, advance=bar.update)
+        return plan.scan(source.pieces, contiguous=contiguous, advance=bar.update)
 
 
 def _check_varies(analysis: Analysis) -> None:

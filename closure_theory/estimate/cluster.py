@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from closure_theory.estimate.moments import BLOCKS
 from closure_theory.estimate.scan import Plan, Scan
 from closure_theory.estimate.sources import Piece, Source, alike, is_names, read_item, spread_sample, steps
 
@@ -129,16 +128,14 @@ def _pooled(samples: Sequence[Source | None], complete: bool) -> Source:
 
 def _scan(plan: Plan, part: tuple[Any, Any, Any], bag: bool, mid_episode: tuple[bool, bool] | None) -> _Share:
     pieces, contiguous = _pieces(part, bag), mid_episode is not None
-    lengths = [steps(piece) for piece in pieces]
-    expected = plan.window.count([sum(lengths)] if contiguous else lengths)
-    scan = plan.scan(pieces, contiguous=contiguous, expected=expected, mid_episode=mid_episode or (False, False))
+    scan = plan.scan(pieces, contiguous=contiguous, mid_episode=mid_episode or (False, False))
     return _Share(scan, *_ends(pieces if contiguous else [], plan.window.steps - 1))
 
 
 def _merge(plan: Plan, first: _Share, *others: _Share) -> _Share:
     span = plan.window.steps - 1
     for other in others:
-        seam = plan.scan([*first.tail, *other.head], contiguous=True, expected=BLOCKS * span, mid_episode=(True, True))
+        seam = plan.scan([*first.tail, *other.head], contiguous=True, mid_episode=(True, True))
         seam = Scan(seam.blocks, Counter(windows=seam.counts["windows"]))
         head, tail = _ends([*first.head, *other.head], span)[0], _ends([*first.tail, *other.tail], span)[1]
         first = _Share(Scan.joined(first.scan, seam, other.scan), head, tail)

@@ -11,6 +11,8 @@ from closure_theory.numerics.cca import column_signs
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.rank import RANK_TOLERANCE
 
+_MOST_GROWTH = 25.0
+
 
 @dataclass(frozen=True, eq=False)
 class Variates:
@@ -31,8 +33,12 @@ class Variates:
     def covariance(self, covariance: Array, other: "Variates") -> Array:
         return self.weights.T @ (submatrix(covariance, self.columns, other.columns) @ other.weights)
 
+    def paired(self, covariance: Array, other: "Variates") -> Array:
+        """The covariance of each variate with the same one of `other`."""
+        return np.einsum("ij,ij->j", self.weights, submatrix(covariance, self.columns, other.columns) @ other.weights)
+
     def variances(self, covariance: Array) -> Array:
-        return np.einsum("ij,ij->j", self.weights, submatrix(covariance, self.columns, self.columns) @ self.weights)
+        return self.paired(covariance, self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +57,18 @@ class Question:
 
 
 class Decomposition:
-    """The CVA of one covariance. The directions cost more than the correlations, and are found on first use."""
+    """The CVA of one covariance. The directions cost more than the correlations, and are found on first use.
 
-    def __init__(self, mean: Array, covariance: Array, question: Question) -> None:
+    With `elsewhere`, the second moments of other windows, directions that are far larger there are left out.
+    """
+
+    def __init__(self, mean: Array, covariance: Array, question: Question, elsewhere: Array | None = None) -> None:
         self.mean, self.covariance, self.question = mean, covariance, question
         given = Variates(question.given, self._whitener(submatrix(covariance, question.given), question.given))
         self._past, _ = self._whitened(question.past, given)
         self._future, self._explained = self._whitened(question.future, given)
+        if elsewhere is not None:
+            self._past, self._future = (_familiar(side, elsewhere) for side in (self._past, self._future))
         self._cross = self._past.covariance(covariance, self._future)
         self.past_rank, self.future_rank = self._cross.shape
 
@@ -108,8 +119,18 @@ class Decomposition:
         return resolved_whitener(covariance, self.question.resolution[columns])
 
 
+def _familiar(white: Variates, elsewhere: Array) -> Variates:
+    growth, axes = np.linalg.eigh(white.covariance(elsewhere, white))
+    return white.mixed(axes[:, growth < _MOST_GROWTH])
+
+
 def submatrix(matrix: Array, rows: Index, columns: Index | None = None) -> Array:
-    return matrix.take(rows, axis=0).take(rows if columns is None else columns, axis=1)
+    """A view where the indices are consecutive, else a copy."""
+    return matrix[_as_slice(rows)][:, _as_slice(rows if columns is None else columns)]
+
+
+def _as_slice(index: Index) -> Index | slice:
+    return slice(index[0], index[-1] + 1) if len(index) and np.all(index[1:] - index[:-1] == 1) else index
 
 
 def resolution(mean: Array, covariance: Array, shapes: tuple[tuple[int, int], ...], rounding: Array) -> Array:

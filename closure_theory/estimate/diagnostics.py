@@ -31,7 +31,7 @@ class HorizonSweep(Result):
         table = {
             "horizon": self.horizons,
             "rank": self.ranks,
-            f"needed for {self.share:.4g}": self.needed_dimensions,
+            f"needed for {100 * self.share:.4g}%": self.needed_dimensions,
             "held-out floor": self.held_out_floors,
         }
         counts = (("The rank", self.ranks), ("the needed dimension", self.needed_dimensions))
@@ -59,12 +59,12 @@ class Controls(Result):
     ranks: dict[str, int]
     held_out_floors: dict[str, float]
 
+    _derived = ("collapsed",)
+
     @property
     def collapsed(self) -> bool:
         """Whether both controls have rank 0, as they should."""
         return not (self.ranks["shuffled"] or self.ranks["iid"])
-
-    _derived = ("collapsed",)
 
     def summary(self) -> Summary:
         table = {
@@ -115,7 +115,7 @@ def run_controls(analysis: Analysis, sample: Piece, rng: np.random.Generator) ->
 
 def _control(analysis: Analysis, draw: Callable[[], Array]) -> Analysis:
     """The same question of one long series of features, made of repeated draws."""
-    window, windows = analysis.plan.window, analysis.windows
+    window = analysis.plan.window
     encoders = {
         role: Encoder(role, len(e.names), (), np.zeros(len(e.names)), e.rounding, e.names, ())
         for role, e in analysis.plan.encoders.items()
@@ -123,12 +123,12 @@ def _control(analysis: Analysis, draw: Callable[[], Array]) -> Analysis:
     ends = np.cumsum([encoder.width for encoder in encoders.values()])
 
     def pieces() -> Iterator[Piece]:
-        left = windows + window.steps - 1
+        left = analysis.windows + window.steps - 1
         while left:
             rows = draw()[:left]
             left -= len(rows)
             yield dict(zip(encoders, np.split(rows, ends[:-1], axis=1), strict=True))
 
     plan = Plan(encoders, window)
-    control = Analysis.of(plan, plan.scan(pieces(), contiguous=True, expected=windows), analysis.alpha, analysis.seed)
+    control = Analysis.of(plan, plan.scan(pieces(), contiguous=True), analysis.alpha, analysis.seed)
     return control.asking(analysis.horizon, given_actions=analysis.given_actions)

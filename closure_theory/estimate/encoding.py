@@ -1,5 +1,6 @@
 """From a role's raw columns to the centred features whose moments are taken."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,7 +66,7 @@ class Draft:
         width = raw.shape[1]
         if not width:
             raise ValueError(f"{role} has no numeric columns")
-        names = tuple(inputs or (f"{role}[{column}]" for column in range(width)))
+        names = _distinct(inputs or [f"{role}[{column}]" for column in range(width)])
         joined = np.ones(len(raw), dtype=bool)
         joined[np.cumsum([len(stretch) for stretch in sample]) - 1] = False
         rows, joined = _complete(raw.astype(np.float64, copy=False), joined, role, names)
@@ -142,6 +143,11 @@ def _apply(feature_map: FeatureMap, rows: NDArray[Any]) -> Array:
     features = np.full((len(rows), mapped.shape[1]), np.nan)
     features[complete] = mapped
     return features
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    repeated = {name for name, count in Counter(names).items() if count > 1}
+    return tuple(f"{name}[{column}]" if name in repeated else name for column, name in enumerate(names))
 
 
 def _beside(feature_map: FeatureMap, rows: Array) -> Array:

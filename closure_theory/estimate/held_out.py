@@ -10,6 +10,7 @@ from closure_theory.estimate.moments import Moments
 from closure_theory.numerics.checks import Array
 
 FOLDS = 5
+_SUSPECT_GROWTH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ def cross_validate(blocks: Sequence[Moments], question: Question, directions: in
         training = [block for index, block in enumerate(blocks) if not held[0] - 1 <= index <= held[-1] + 1]
         test = Moments.merged([blocks[index] for index in held])
         if training:
-            found, totals[fold] = _score(Decomposition(*Moments.merged(training).mean_and_covariance(), question), test)
+            found, totals[fold] = _fold(Moments.merged(training), test, question)
             scores[fold, :, : found.shape[1]] = found[:, :directions]
     cross, x_squares, y_squares = scores[:, :3].sum(axis=0)
     scale = x_squares * y_squares
@@ -61,18 +62,30 @@ def cross_validate(blocks: Sequence[Moments], question: Question, directions: in
     return HeldOut(correlations, {"whitened": errors[:, 0], "variance": errors[:, 1]})
 
 
-def _score(fit: Decomposition, test: Moments) -> tuple[Array, Array]:
-    """Sums over the test windows: each pair's products and squares, each dimension's gain in the two metrics;
-    and the two metrics' totals."""
-    mean, products = test.mean_and_covariance()
-    products += np.outer(mean - fit.mean, mean - fit.mean)
+def _fold(training: Moments, test: Moments, question: Question) -> tuple[Array, Array]:
+    mean, covariance = training.mean_and_covariance()
+    test_mean, products = test.mean_and_covariance()
+    products += np.outer(test_mean - mean, test_mean - mean)
+    scores, totals = _score(Decomposition(mean, covariance, question), products)
+    if scores[1:3].max(initial=0.0) > _SUSPECT_GROWTH:
+        # A rare feature that training hardly saw is extrapolated wildly, and would swamp the score of all the rest.
+        careful = _score(Decomposition(mean, covariance, question, elsewhere=products), products)
+        scores, totals = max((scores, totals), careful, key=lambda score: score[0][-1].cumsum().max(initial=0.0))
+    return test.count * scores, test.count * totals
+
+
+def _score(fit: Decomposition, products: Array) -> tuple[Array, Array]:
+    """On windows with these second moments: five rows by direction, and each metric's error with no dimensions.
+
+    The rows are a pair's product, its two squares, and what that dimension gains in each metric.
+    """
     x, y = fit.pairs
     future_squares = fit.bases[1].variances(products)
-    cross, x_squares = x.covariance(products, y).diagonal(), x.variances(products)
-    correlations = np.minimum(x.covariance(fit.covariance, y).diagonal(), 1.0)
+    cross, x_squares = x.paired(products, y), x.variances(products)
+    correlations = np.minimum(x.paired(fit.covariance, y), 1.0)
     whitened_gain = 2 * correlations * cross - correlations**2 * x_squares
-    left, values, right = np.linalg.svd(fit.query_covariance, full_matrices=False)
-    state, target = x.mixed(left), fit.query.mixed(right.T)
-    variance_gain = 2 * values * state.covariance(products, target).diagonal() - values**2 * state.variances(products)
+    squares, axes = (part[..., ::-1].copy() for part in np.linalg.eigh(fit.query_covariance @ fit.query_covariance.T))
+    state, target = x.mixed(axes), fit.query.mixed(fit.query_covariance.T @ axes)
+    variance_gain = 2 * state.paired(products, target) - squares * state.variances(products)
     scores = np.array([cross, x_squares, future_squares[: len(cross)], whitened_gain, variance_gain])
-    return test.count * scores, test.count * np.array([future_squares.sum(), fit.query.variances(products).sum()])
+    return scores, np.array([future_squares.sum(), fit.query.variances(products).sum()])

@@ -5,10 +5,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
 
@@ -106,7 +107,7 @@ def indicators(levels: Sequence[Array], names: Sequence[str]) -> tuple[FeatureMa
     """A feature for each of the `levels` of each column."""
     columns = np.repeat(np.arange(len(levels)), [len(values) for values in levels])
     values = np.concatenate(levels)
-    labels = [f"{names[column]}={value:g}" for column, value in zip(columns, values, strict=True)]
+    labels = [f"{names[column]}={value:g}" for column, value in zip(columns.tolist(), values, strict=True)]
     return partial(_equal, columns, values), labels
 
 
@@ -122,16 +123,16 @@ def _mean_and_spread(sample: Array) -> tuple[Array, Array]:
     return sample.mean(axis=0), np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), 1.0)
 
 
-def _monomials(mean: Array, spread: Array, terms: Array, rows: Array) -> Array:
+def _monomials(mean: Array, spread: Array, terms: NDArray[np.intp], rows: Array) -> Array:
     factors = np.hstack([np.ones((len(rows), 1)), (rows - mean) / spread])
-    return math.prod(factors[:, column] for column in terms.T)
+    return reduce(np.multiply, (factors[:, column] for column in terms.T))
 
 
 def _cosines(mean: Array, frequencies: Array, phases: Array, rows: Array) -> Array:
     return np.hstack([rows, np.cos((rows - mean) @ frequencies + phases)])
 
 
-def _equal(columns: Array, values: Array, rows: Array) -> Array:
+def _equal(columns: NDArray[np.intp], values: Array, rows: Array) -> Array:
     return (rows[:, columns] == values).astype(np.float64)
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from closure_theory.numerics.checks import Array
@@ -46,16 +45,18 @@ class Moments:
         used = np.zeros(span)
         used[starts - low] = 1.0
         first = np.concatenate([track[low : low + span] for track in tracks], axis=1)
-        first[used == 0] = 0.0
+        if len(starts) < span:
+            first *= used[:, None]
         products = [_lagged_products(first, track[low:], count) for track, count in zip(tracks, lags, strict=True)]
-        breaks = np.flatnonzero(starts[1:] - starts[:-1] > 1)
+        changes = np.flatnonzero(used[1:] != used[:-1]) + low + 1
+        edges = _edges(tracks, lags, np.concatenate([[low], changes, [low + span]]))
         return cls(
             tuple((count, track.shape[1]) for track, count in zip(tracks, lags, strict=True)),
             len(starts),
             used @ first,
             np.concatenate(products, axis=1),
-            _edges(tracks, lags, starts[np.append(0, breaks + 1)]),
-            _edges(tracks, lags, starts[np.append(breaks, -1)] + 1),
+            edges[::2],
+            edges[1::2],
         )._compact()
 
     @classmethod
@@ -115,7 +116,7 @@ def regroup(parts: Sequence[Moments], groups: int = BLOCKS) -> list[Moments]:
         return list(parts)
     counts = np.array([part.count for part in parts])
     labels = (np.cumsum(counts) - counts / 2) * groups // counts.sum()
-    return [Moments.merged([parts[i] for i in np.flatnonzero(labels == label)]) for label in np.unique(labels)]
+    return [Moments.merged([parts[i] for i in np.flatnonzero(labels == label).tolist()]) for label in np.unique(labels)]
 
 
 def _total(arrays: Iterable[Array]) -> Array:
@@ -131,13 +132,19 @@ def _lagged_products(left: Array, right: Array, lags: int) -> Array:
     groups, shifts = -(-rows // group), -(-(lags - 1) // group) + 1
     left = _padded(left, groups * group).reshape(groups, group * a)
     right = _padded(right, (groups + shifts - 1) * group).reshape(-1, group * b)
-    products = left.T @ sliding_window_view(right, groups, axis=0).transpose(0, 2, 1)
+    products = left.T @ np.ndarray(
+        (shifts, groups, group * b), buffer=right, strides=(right.strides[0], *right.strides)
+    )
     products = products.transpose(1, 0, 2).reshape(group, a, -1)
     return _total(products[row, :, row * b : (row + lags) * b] for row in range(group))
 
 
 def _padded(array: Array, rows: int) -> Array:
-    return array[:rows] if len(array) >= rows else np.vstack([array, np.zeros((rows - len(array), array.shape[1]))])
+    if len(array) >= rows:
+        return np.ascontiguousarray(array[:rows])
+    padded = np.zeros((rows, array.shape[1]))
+    padded[: len(array)] = array
+    return padded
 
 
 def _edges(tracks: Sequence[Array], lags: Sequence[int], starts: NDArray[np.intp]) -> Array:

@@ -60,7 +60,8 @@ def check_enough(window: Window, windows: int, rows: int, episodes: int, missing
     raise ValueError(
         f"too few rows: past={window.past} and H={window.horizon} make a window of {window.steps} steps and "
         f"{window.columns:,} columns, which needs at least {window.windows_needed + window.steps - 1:,} rows in one "
-        f"episode ({window.windows_needed:,} windows); found {found} that give {windows:,} windows. {_ADVICE}"
+        f"episode ({window.windows_needed:,} windows); found {found} that give {windows:,} windows. "
+        f"Time must run down the rows. {_ADVICE}"
     )
 
 

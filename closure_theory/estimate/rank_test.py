@@ -5,6 +5,7 @@ so its sign is arbitrary. Summing the blocks with random signs then draws from t
 inside a block: autocorrelation, overlapping windows, drifting noise and periodic signals.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -96,7 +97,7 @@ def weigh_directions(fit: Decomposition, moments: Sequence[Moments], alpha: floa
     chance = (fit.past_rank**0.5 + fit.future_rank**0.5) / sum(block.count for block in moments) ** 0.5
     recurring = blocks.recurring(chance)
     evidence = _step_down(fit.correlations, blocks, recurring, alpha, rng)
-    calm = [moments[index] for index in np.flatnonzero(blocks.calm(recurring))]
+    calm = list(itertools.compress(moments, blocks.calm(recurring)))
     if _FEWEST_CALM_BLOCKS <= len(calm) < len(moments):
         # One glitch makes a direction at each lag, and elsewhere these only repeat the real ones.
         calm_fit = Decomposition(*Moments.merged(calm).mean_and_covariance(), fit.question)
@@ -109,7 +110,7 @@ def _step_down(
     correlations: Array, blocks: _Blocks, granted: NDArray[np.bool_], alpha: float, rng: np.random.Generator
 ) -> Evidence:
     """Beside the `granted` directions, count those that beat the null, remove them, and repeat until none does."""
-    flips = rng.choice(np.float32([-1, 1]), (max(99, math.ceil(1 / alpha) - 1), len(blocks.shares)))
+    flips = rng.choice(np.array([-1, 1], dtype=np.float32), (max(99, math.ceil(1 / alpha) - 1), len(blocks.shares)))
     beaten = len(flips) - math.floor(alpha * (len(flips) + 1) * _TIE)
     real, scatter, inflation = granted.copy(), blocks.scatter(), blocks.inflation(correlations)
     p_values, band = np.full((2, len(correlations)), np.nan)

@@ -52,9 +52,10 @@ def _verdict(estimate: "ClosureEstimate") -> str:
 
 
 def _cautions(estimate: "ClosureEstimate") -> Iterator[str]:
+    window = estimate.analysis.plan.window
     if estimate.windows < _FEWEST_WINDOWS_TO_TEST:
         yield f"With {counted(estimate.windows, 'window')} the rank test can detect very little."
-    elif estimate.rank and estimate.real.all():
+    elif estimate.rank == min(len(window.history), len(window.future(window.horizon))):
         yield "Every direction that the window can hold is real, so a longer past or horizon may show more."
     if count := int(np.count_nonzero(np.isnan(estimate.p_values) & ~np.isnan(estimate.null_band))):
         yield f"A few rows dominate {counted(count, 'direction')}: look for outliers or a start-up transient."

@@ -104,7 +104,7 @@ class ClosureEstimate(Result):
     @cached_property
     def hankel_singular_values(self) -> Array:
         """In-sample standard deviations of the predictable future, in the query's units, descending."""
-        return np.linalg.svd(self.analysis.fit.query_covariance, compute_uv=False)
+        return np.linalg.svdvals(self.analysis.fit.query_covariance)
 
     @property
     def query_dimension(self) -> int:

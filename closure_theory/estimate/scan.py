@@ -16,7 +16,7 @@ from closure_theory.numerics.checks import Array
 
 Flags = NDArray[np.bool_]
 _BATCH_NUMBERS = 2**17
-_FEWEST_BATCH_ROWS = 512
+_FEWEST_BATCH_ROWS = 256
 
 
 @dataclass(eq=False)
@@ -31,15 +31,17 @@ class Scan:
         blocks = [block for scan in scans for block in scan.blocks]
         return cls(regroup(blocks, 2 * BLOCKS), sum((scan.counts for scan in scans), Counter()))
 
-    def add(self, tracks: Sequence[Array], lags: Sequence[int], starts: NDArray[np.intp], expected: int) -> None:
-        """Append windows. Blocks are sized for `expected` windows in all, and grow if more arrive."""
+    def add(self, tracks: Sequence[Array], lags: Sequence[int], starts: NDArray[np.intp]) -> None:
+        """Append windows, in blocks that grow with the count so far: the final count is not known."""
+        self.counts["windows"] += len(starts)
+        # Later blocks are cut finer, so that regrouping can still even them out.
+        size = -(-self.counts["windows"] // (2 * BLOCKS if self.blocks else BLOCKS))
         while len(starts):
-            size = max(1, -(-expected // BLOCKS), self.counts["windows"] // (2 * BLOCKS))
             unfilled = [self.blocks.pop()] if self.blocks and self.blocks[-1].count < size else []
-            taken, starts = np.split(starts, [size - sum(block.count for block in unfilled)])
+            room = size - sum(block.count for block in unfilled)
+            taken, starts = starts[:room], starts[room:]
             block = Moments.of_windows(tracks, lags, taken)
             self.blocks.append(Moments.merged([*unfilled, block]) if unfilled else block)
-            self.counts["windows"] += len(taken)
             if len(self.blocks) > 3 * BLOCKS:
                 self.blocks = regroup(self.blocks, 2 * BLOCKS)
 
@@ -62,7 +64,6 @@ class Plan:
         pieces: Iterable[Piece],
         *,
         contiguous: bool = False,
-        expected: int = 0,
         mid_episode: tuple[bool, bool] = (False, False),
         advance: Callable[[int], Any] = lambda rows: None,
     ) -> Scan:
@@ -83,7 +84,7 @@ class Plan:
             starts = np.flatnonzero(breaks[span:] == breaks[:-span])
             if not self.window.shared:
                 tracks[1] = tracks[1][self.window.past :]
-            scan.add(tracks, self.window.lags, starts, expected)
+            scan.add(tracks, self.window.lags, starts)
             advance(len(ends))
         return scan
 

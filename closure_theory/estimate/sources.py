@@ -14,8 +14,9 @@ ROLES = ("observations", "query", "actions")
 Piece: TypeAlias = Mapping[str, NDArray[Any]]
 
 _SAMPLE_NUMBERS = 2**18
-_FEWEST_SAMPLE_ROWS = 2048
-_STRETCHES = 16
+_MOST_SAMPLE_NUMBERS = 2**24
+_FRAME_SAMPLE_ROWS = 2048
+_STRETCHES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +110,7 @@ def spread_sample(pieces: Sequence[Piece]) -> list[Piece]:
     if lengths.sum() <= wanted:
         return pieces
     length = int(min(wanted // _STRETCHES, np.median(lengths) + 64))
-    rows = np.linspace(0, lengths.sum() - 1, wanted // length).astype(int)
+    rows = np.linspace(0, lengths.sum() - length, wanted // length).astype(int)
     ends = np.cumsum(lengths)
     owners = np.searchsorted(ends, rows, side="right")
     starts = np.maximum(0, np.minimum(rows, ends[owners] - length) - (ends - lengths)[owners])
@@ -124,7 +125,8 @@ def is_names(value: Any) -> bool:
 
 
 def _sample_rows(piece: Piece) -> int:
-    return max(_FEWEST_SAMPLE_ROWS, _SAMPLE_NUMBERS // max(1, sum(values.shape[1] for values in piece.values())))
+    width = max(1, sum(values.shape[1] for values in piece.values()))
+    return max(_SAMPLE_NUMBERS // width, min(_FRAME_SAMPLE_ROWS, _MOST_SAMPLE_NUMBERS // width), 4 * _STRETCHES)
 
 
 def _alongside(data: Any, role: str) -> Iterator[Any]:

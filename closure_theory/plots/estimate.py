@@ -33,9 +33,11 @@ def plot_errors(estimate: "ClosureEstimate", ax: Axes | None = None) -> Axes:
     ax = styled_axes(ax, integer_x=True)
     x = np.arange(min(shown_directions(estimate, beyond=5), _MOST_DIRECTIONS) + 1)
     for metric, color, label in (("whitened", BLUE, "whitened"), ("variance", ORANGE, "query's units")):
-        held_out = [estimate.error(d, metric=metric, held_out=True) for d in x]
+        held_out = [estimate.error(d, metric=metric, held_out=True) for d in x.tolist()]
         ax.plot(x, held_out, "o-", color=color, markersize=4, label=f"{label}, held out")
-        ax.plot(x, [estimate.error(d, metric=metric) for d in x], "--", color=color, label=f"{label}, in sample")
+        ax.plot(
+            x, [estimate.error(d, metric=metric) for d in x.tolist()], "--", color=color, label=f"{label}, in sample"
+        )
         ax.fill_between(x, *estimate.error_intervals(metric=metric)[x].T, color=color, alpha=0.15, linewidth=0)
     ax.axvline(estimate.needed_dimension, color=GREY, linestyle=":", label="needed")
     ax.set(xlabel="dimension d", ylabel="relative error", ylim=(0, 1.1))

@@ -82,6 +82,14 @@ def test_held_out_correlation_equals_a_fit_on_explicit_windows(series):
     assert found == pytest.approx(sums[0] / np.sqrt(sums[1] * sums[2]), abs=1e-10)
 
 
+def test_a_feature_that_one_fold_alone_excites_does_not_spoil_the_held_out_floor(slow, rng):
+    state = slow(4000, 1, 0.9)
+    observations = np.hstack([state + rng.standard_normal((4000, 1)) / 2, 1e-4 * state])
+    observations[2000:2010, 1] += 1
+    estimate = estimate_closure(observations, 1, state, past=1)
+    assert estimate.held_out_variance_floor == pytest.approx(np.sqrt(1 - 0.9**2), abs=0.05)
+
+
 def test_weights_and_coordinates_are_the_canonical_variates(series):
     estimate = estimate_closure(series, 4, past=5)
     coordinates = estimate.transform(series)

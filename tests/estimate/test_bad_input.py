@@ -55,6 +55,17 @@ def test_a_counter_or_date_is_left_out(series, name):
     assert "counter or date: clock" in repr(estimate)
 
 
+def test_an_episode_number_is_left_out_of_long_data_and_of_a_list(oscillator):
+    numbered = np.column_stack([oscillator(300_000), np.arange(300_000) // 50_000])
+    for data in (numbered, np.split(numbered, 6)):
+        assert estimate_closure(data, 2).names["observations"] == ("observations[0]", "observations[1]")
+
+
+def test_repeated_column_names_keep_their_own_loadings(series):
+    estimate = estimate_closure(pd.DataFrame(series, columns=["a", "b", "a"]), 3)
+    assert list(estimate.loadings) == ["a[0]", "b", "a[2]"]
+
+
 def test_counters_can_be_kept(series):
     assert estimate_closure(np.column_stack([series, STEPS]), 3, keep_counters=True).correlations[0] > 1 - 1e-9
 
@@ -84,6 +95,13 @@ def test_missing_values_split_episodes_and_are_counted(series):
     assert (estimate.missing_rows, estimate.short_episodes, estimate.windows) == (3, 2, split.windows)
     assert re.search(r"3 rows with missing.*\n.*2 episodes shorter", repr(estimate))
     assert np.flatnonzero(np.isnan(estimate.transform(holed)[100:1000, 0])).tolist() == list(range(400, 406))
+
+
+def test_the_rank_survives_the_loss_of_most_windows(oscillator, rng):
+    states = oscillator(20_000)
+    states[rng.uniform(size=20_000) < 0.2] = np.nan
+    estimate = estimate_closure(states, 5)
+    assert (estimate.rank, estimate.windows < 1000) == (2, True)
 
 
 def test_too_few_rows_says_how_many_are_needed(series):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from deeptime.decomposition import VAMP
 from numpy.lib.stride_tricks import sliding_window_view
 
 from closure_theory import estimate_closure
@@ -63,8 +64,6 @@ def _beside_vamp(
 
 def _vamp(episodes: Sequence[Array], lags: int) -> Array:
     """VAMP fed stacked windows in chunks that fit the cache, which is its quickest use."""
-    from deeptime.decomposition import VAMP
-
     estimator = VAMP(lagtime=1, epsilon=1e-12)
     for episode in episodes:
         windows = sliding_window_view(episode.ravel(), lags * episode.shape[1])[:: episode.shape[1]]

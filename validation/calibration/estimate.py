@@ -51,7 +51,7 @@ def measure(name: str, rank: int, trials: int, seed: int) -> dict[str, Any]:
 
 
 @click.command()
-@click.option("--trials", default=200, help="Data sets for each setting and rank.")
+@click.option("--trials", default=300, help="Data sets for each setting and rank.")
 @click.option("--seed", default=2027, help="Seeds below 100 were used to design the rule.")
 @click.option("--only", default="", help="Run only the settings whose name contains this.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=RESULT)

@@ -76,7 +76,7 @@ class Setting:
         if self.actions == "coloured":
             return slow, slow @ rotation(rng, CHANNELS)[:2]
         choices = np.digitize(slow[..., :1], [-0.7, 0.0, 0.7])
-        return choices, rng.standard_normal((4, CHANNELS))[choices[..., 0]] / 2
+        return choices.astype(np.float64), rng.standard_normal((4, CHANNELS))[choices[..., 0]] / 2
 
     def _noise(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Array:
         noise = rng.standard_normal(shape) if self.tails is None else rng.standard_t(self.tails, shape) / 2
