@@ -47,7 +47,7 @@ class Allocation(Result):
         *("rank_by_width", "plateau_start", "plateau_end"),
     )
 
-    def at(self, *, weight: float | None = None, **limits: float | None) -> "Allocation":
+    def at(self, *, weight: float | None = None, **limits: Any) -> "Allocation":
         """The same problem at another `weight`, `width`, `rate` or `rate_cost`. None lifts a limit."""
         weight = self.weight if weight is None else as_number(weight, "weight", low=0)
         return replace(self, weight=weight, capacity=Capacity.checked(**vars(self.capacity) | limits))
@@ -242,7 +242,7 @@ class Allocation(Result):
         gains = np.array([capacity.gains(values) for capacity in capacities])
         used, bases = gains.any(axis=0), (contest.closure_basis, contest.target_basis)
         # The triangular factor has the same shares, and few rows even when the targets are many.
-        overlaps = [np.linalg.qr(basis.T @ directions[:, used], mode="r") for basis in bases]
+        overlaps = [np.linalg.qr(basis.T @ directions[:, used]).R for basis in bases]
         held = [np.linalg.eigvalsh(overlap * gains[:, None, used] @ overlap.T) for overlap in overlaps]
         return np.array([np.count_nonzero(share > self.threshold, axis=1) for share in held])
 

@@ -124,7 +124,7 @@ def _fold_products(samples: Samples, basis: Array | None) -> tuple[Array, float]
     counts, fold_sums = products[:, :1, :1], products[:, :1, 1:]
     mean = fold_sums.sum(axis=0) / seen
     shift = mean.T * (fold_sums - counts * mean / 2)
-    return products[:, 1:, 1:] - shift - shift.transpose(0, 2, 1), squares / seen - sums @ sums / seen**2
+    return products[:, 1:, 1:] - shift - shift.transpose(0, 2, 1), squares / seen - float(sums @ sums) / seen**2
 
 
 def _principal_sources(covariance: Array, variance: float) -> Sources:

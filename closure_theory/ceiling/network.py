@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 from itertools import accumulate, count, pairwise
 
 import numpy as np
+import scipy.linalg
 
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank
@@ -88,7 +89,7 @@ class Network:
     def spectrum(self, weights: Array) -> Array:
         """The singular values of the network's map, in the units of the modes."""
         whitened = self.modes.output_probes @ product_of(self.layers(weights)) @ self.modes.input_probes
-        return np.linalg.svd(whitened, compute_uv=False)[: self.sizes[1]]
+        return scipy.linalg.svdvals(whitened)[: self.sizes[1]]
 
     def flow(self, weights: Array) -> Iterator[tuple[float, Array]]:
         """The time and the weights after each step of an adaptive solver."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from numpy.typing import NDArray
 
 from closure_theory.ceiling.target_map import TargetMap
@@ -110,7 +111,8 @@ def _future(fit: Decomposition, real: NDArray[np.bool_], metric: str) -> tuple[V
     weights = future.weights.copy()
     weights[len(fit.question.future) :] -= on_actions @ response.T
     state = Variates(fit.question.past, on_history)
-    return Variates(future.columns, weights), response, np.linalg.cholesky(state.covariance(fit.covariance, state))
+    root = scipy.linalg.cholesky(state.covariance(fit.covariance, state), lower=True)
+    return Variates(future.columns, weights), response, root
 
 
 def _missing_root(latent: list[NDArray[Any]], coordinates: list[Array], state_root: Array, window: int) -> Array:
@@ -119,7 +121,7 @@ def _missing_root(latent: list[NDArray[Any]], coordinates: list[Array], state_ro
     if features.dtype.kind == "f" and not np.isfinite(features).all():
         as_finite(features, "latent")
     known = np.isfinite(state).all(axis=1)
-    features, white = features[known], np.linalg.solve(state_root, state[known].T).T
+    features, white = features[known], scipy.linalg.solve_triangular(state_root, state[known].T, lower=True).T
     stretch = len(white) / _FOLDS
     fold, position = np.divmod(np.arange(len(white)), stretch)
     scored = position >= min(window, stretch / 4)

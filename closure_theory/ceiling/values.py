@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import scipy.linalg
 
 from closure_theory.ceiling.contest import shares
 from closure_theory.ceiling.whitening import sources_of
@@ -44,7 +45,7 @@ class ValueSpan(Result):
     @property
     def singular_values(self) -> Array:
         """Of `values`, descending. A steep fall means that the later directions need very exact values."""
-        return np.linalg.svd(self.values, compute_uv=False)
+        return scipy.linalg.svdvals(self.values)
 
     @property
     def closure_rank(self) -> int:

@@ -26,8 +26,9 @@ def plot_allocation(allocation: "Allocation", ax: Axes | None = None) -> Axes:
     if allocation.sized_in_bits:
         sizes = np.linspace(0, 3 * (here or 1), 60)
     else:
-        landmarks = 2 * (here or 0), (allocation.plateau_start or 0) + 3, (allocation.plateau_end or 0) + 3
-        widest = max(min(max(*landmarks, 8), len(allocation.rank_by_width) - 1), here or 0, 2)
+        width = capacity.width or 0
+        landmarks = 2 * width, (allocation.plateau_start or 0) + 3, (allocation.plateau_end or 0) + 3
+        widest = max(min(max(*landmarks, 8), len(allocation.rank_by_width) - 1), width, 2)
         sizes = np.unique(np.linspace(1, widest, min(widest, _MOST_WIDTHS)).round())
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ranks = allocation.diagram(weights, sizes)
