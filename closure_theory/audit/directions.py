@@ -10,16 +10,28 @@ from closure_theory.numerics.ridge import RidgePath
 
 
 def canonical_scores(path: RidgePath, whitening: Array, split: Split) -> Scores:
-    """Score each fold on the directions that the other folds single out. `path.targets` must be centred."""
-    variates = np.zeros((len(path.targets), whitening.shape[1]))
-    fits = []
-    for fold in range(split.folds):
-        inside = split.fold == fold
-        validating = np.isin(split.fold, np.flatnonzero(path.partners[fold]))
-        directions = best_directions(path.error_products[fold], path.targets[validating], whitening)
-        variates[inside] = path.targets[inside] @ directions
-        fits.append(path.fit(fold, directions))
-    return score(variates, path.predict(fits), split)
+    """Score each fold on the directions that its partners single out."""
+    validating = [np.isin(split.fold, np.flatnonzero(partners)) for partners in path.partners]
+    directions = [
+        best_directions(errors, path.targets[rows], whitening)
+        for errors, rows in zip(path.error_products, validating, strict=True)
+    ]
+    return score_directions(path, directions, split)
+
+
+def score_directions(path: RidgePath, directions: list[Array], split: Split) -> Scores:
+    """Score each fold on its own `directions` of the targets, which must be centred."""
+    fits = [path.fit(fold, chosen) for fold, chosen in enumerate(directions)]
+
+    def scored_by(offset: int) -> Scores:
+        sources = np.roll(np.arange(split.folds), offset)
+        truth = np.zeros((len(path.targets), directions[0].shape[1]))
+        for fold, source in enumerate(sources):
+            truth[split.fold == fold] = path.targets[split.fold == fold] @ directions[source]
+        return score(truth, path.predict([fits[source] for source in sources]), split)
+
+    # The fit of the fold two places on has been trained on these rows.
+    return scored_by(0).up_to(scored_by(2))
 
 
 def best_directions(error_products: Array, targets: Array, whitening: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.audit.coordinates import MIN_R2, count_coordinates
-from closure_theory.audit.directions import best_directions, canonical_scores
+from closure_theory.audit.directions import best_directions, canonical_scores, score_directions
 from closure_theory.audit.estimated import estimated_closure, known_steps
 from closure_theory.audit.latent_result import LatentAudit, Leakage
 from closure_theory.audit.nonlinear import hidden_layer_predictions
@@ -72,7 +72,7 @@ def audit_latent(
     targets, varies, spread = _standardised(values, parts)
 
     path, baseline = _path_and_baseline(features, targets, parts, lengths, generator)
-    coordinates = score(targets, path.probe().predictions, parts)
+    coordinates = score_directions(path, [np.eye(targets.shape[1])] * parts.folds, parts)
     white = whitening(values[parts.fold >= 0])[varies] * spread[:, None]
     canonical = canonical_scores(path, white, parts)
     order = np.argsort(-canonical.r2)

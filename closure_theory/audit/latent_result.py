@@ -41,7 +41,8 @@ class LatentAudit(Result):
     Attributes:
         rank: the number of installed directions, which does not depend on the basis of the closure.
         strengths: the R² of each canonical direction of the closure, descending.
-        strength_intervals: their 95% intervals, as (low, high) rows.
+        strength_intervals: 95% intervals for what the best linear readout would score, as (low, high) rows. They
+            span the held-out score, which is biased down, and the in-sample one, which is biased up.
         p_values: for each direction, the chance of as good a prediction from an unrelated latent.
         installed: the directions with a strength of at least `min_r2` and a p-value of at most `alpha`.
         directions: (coordinates, directions) weights that form them from the closure, at unit variance.

@@ -1,5 +1,6 @@
 """Held-out R² with its interval and its evidence, on rows that depend on each other in time."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,6 +41,14 @@ class Scores:
         # Each pair of folds meets twice, once in each role, which doubles the variance under the null.
         return stdtr(steps - 1, -slope_over_noise * np.sqrt((steps - 1) / 2))
 
+    def up_to(self, in_sample: "Scores") -> "Scores":
+        """With intervals that reach up to those of `in_sample`: the best readout's R² lies between the two scores."""
+        return dataclasses.replace(
+            self,
+            intervals=np.maximum(self.intervals, in_sample.intervals - [np.inf, 0]),
+            mean_interval=np.maximum(self.mean_interval, in_sample.mean_interval - [np.inf, 0]),
+        )
+
     @property
     def effective_steps(self) -> Array:
         """How many independent steps each column is worth."""
@@ -64,9 +73,11 @@ def score(truth: Array, predictions: Array, split: Split) -> Scores:
 
 def _intervals(unexplained: Array, influence: Array) -> Array:
     """The delta method over independent units, on the logarithm of 1 − R² so that no bound passes 1."""
-    units = len(influence)
-    error = np.sqrt((influence**2).sum(axis=0) * units / (units - 1)) / (unexplained + _TINY)
-    reach = np.exp(stdtrit(units - 1, (1 + CONFIDENCE) / 2) * error)
+    units, squares = len(influence), (influence / (unexplained + _TINY)) ** 2
+    variance = squares.sum(axis=0) + _TINY
+    # Satterthwaite's degrees of freedom: fewer than the units when a few of them carry the variance.
+    freedom = np.minimum(2 / (units * (squares / variance).var(axis=0) + _TINY), units - 1)
+    reach = np.exp(stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance * units / (units - 1)))
     return 1 - np.column_stack([unexplained * reach, unexplained / reach])
 
 

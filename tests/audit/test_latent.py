@@ -101,10 +101,12 @@ def test_one_wild_activation_does_not_sink_the_score(closure, rng):
 def test_intervals_cover_the_true_r2_of_dependent_rows(rng):
     covered = []
     for _ in range(60):
-        closure = slow_series(rng, 60, 30, 2, 0.9)
-        audit = audit_latent(closure + slow_series(rng, 60, 30, 2, 0.9), closure)
+        closure = slow_series(rng, 200, 10, 2, 0.9)
+        latent = slow_series(rng, 200, 10, 12, 0.9)
+        latent[..., :2] += closure
+        audit = audit_latent(latent, closure)
         covered += [low < 0.5 < high for low, high in (*audit.r2_intervals, audit.total_r2_interval)]
-    assert 0.87 < np.mean(covered) < 0.995
+    assert 0.9 < np.mean(covered) < 1
 
 
 def test_the_gap_correction_removes_what_a_clock_explains(closure):
