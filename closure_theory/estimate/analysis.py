@@ -71,7 +71,7 @@ class Analysis:
             query_dimension=dimension,
             query_variance=variance,
             floor=math.sqrt(max(1 - correlations @ correlations / dimension, 0)) if dimension else 0.0,
-            variance_floor=math.sqrt(max(1 - hankel @ hankel / variance, 0)) if dimension else 0.0,
+            variance_floor=math.sqrt(max(1 - float(hankel @ hankel) / variance, 0)) if dimension else 0.0,
             horizon=self.horizon,
             notes=(),
             _prediction=Prediction(np.diag(correlations), predictable, np.eye(len(correlations))),

@@ -1,20 +1,24 @@
 """Checks on an estimate: how it moves with the horizon, and what it says of data with no dynamics."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closure_theory.estimate.analysis import Analysis
+from closure_theory.estimate.cva import resolved_whitener, submatrix
 from closure_theory.estimate.encoding import Encoder
 from closure_theory.estimate.scan import Plan
-from closure_theory.estimate.sources import Piece
+from closure_theory.estimate.sources import Piece, cut, steps
 from closure_theory.numerics.checks import Array
 from closure_theory.results import Result, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_DRAWN_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,15 +100,11 @@ def sweep_horizons(analysis: Analysis, horizons: Sequence[int], share: float) ->
 
 
 def run_controls(analysis: Analysis, sample: Piece, rng: np.random.Generator) -> Controls:
-    """Each control has as many windows as the data, drawn from the features of the `sample`."""
-    encoders = analysis.plan.encoders
-    encoded = [encoder(sample.get(role, sample["observations"])) for role, encoder in encoders.items()]
-    rows = np.hstack([features for features, _ in encoded])[~np.any([missing for _, missing in encoded], axis=0)]
-    factor = np.linalg.qr(rows - rows.mean(axis=0), mode="r") / np.sqrt(len(rows))
+    """Each control is one series with as many steps as the data needs for its windows."""
     analyses = {
         "data": analysis,
-        "shuffled": _control(analysis, lambda: rng.permutation(rows)),
-        "iid": _control(analysis, lambda: rng.standard_normal((len(rows), len(factor))) @ factor),
+        "shuffled": _control(analysis, analysis.plan, _shuffled(sample, rng)),
+        "iid": _control(analysis, *_gaussian(analysis, rng)),
     }
     return Controls(
         {name: each.fit.correlations for name, each in analyses.items()},
@@ -113,22 +113,38 @@ def run_controls(analysis: Analysis, sample: Piece, rng: np.random.Generator) ->
     )
 
 
-def _control(analysis: Analysis, draw: Callable[[], Array]) -> Analysis:
-    """The same question of one long series of features, made of repeated draws."""
+def _shuffled(sample: Piece, rng: np.random.Generator) -> Iterator[Piece]:
+    """The sample's complete rows in one random order after another."""
+    complete = np.flatnonzero(np.all([np.isfinite(values).all(axis=1) for values in sample.values()], axis=0))
+    while True:
+        order = rng.permutation(complete)
+        yield {role: values[order] for role, values in sample.items()}
+
+
+def _gaussian(analysis: Analysis, rng: np.random.Generator) -> tuple[Plan, Iterator[Piece]]:
+    """Independent rows with the covariance of one step's features, and a plan that takes them as they are."""
     window = analysis.plan.window
+    columns = {"observations": window.present, "query": window.future(1), "actions": window.future_actions(1)}
     encoders = {
         role: Encoder(role, len(e.names), (), np.zeros(len(e.names)), e.rounding, e.names, ())
         for role, e in analysis.plan.encoders.items()
     }
-    ends = np.cumsum([encoder.width for encoder in encoders.values()])
+    step = np.concatenate([columns[role] for role in encoders])
+    covariance = submatrix(analysis.moments[1], step)
+    factor = resolved_whitener(covariance, analysis.resolution[step]).T @ covariance
+    cuts = np.cumsum([encoder.width for encoder in encoders.values()])[:-1]
+    draws = (rng.standard_normal((_DRAWN_ROWS, len(factor))) @ factor for _ in itertools.count())
+    pieces = (dict(zip(encoders, np.split(rows, cuts, axis=1), strict=True)) for rows in draws)
+    return Plan(encoders, window), pieces
 
+
+def _control(analysis: Analysis, plan: Plan, endless: Iterator[Piece]) -> Analysis:
     def pieces() -> Iterator[Piece]:
-        left = analysis.windows + window.steps - 1
+        left = analysis.windows + plan.window.steps - 1
         while left:
-            rows = draw()[:left]
-            left -= len(rows)
-            yield dict(zip(encoders, np.split(rows, ends[:-1], axis=1), strict=True))
+            piece = cut(next(endless), 0, left)
+            left -= steps(piece)
+            yield piece
 
-    plan = Plan(encoders, window)
     control = Analysis.of(plan, plan.scan(pieces(), contiguous=True), analysis.alpha, analysis.seed)
     return control.asking(analysis.horizon, given_actions=analysis.given_actions)

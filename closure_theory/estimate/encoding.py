@@ -15,6 +15,8 @@ from closure_theory.estimate.lifts import Components, FeatureMap, Lift, indicato
 from closure_theory.numerics.checks import EPS, Array, precision, to_numpy
 
 _MOST_ACTION_LEVELS = 32
+_MOST_FEATURE_NUMBERS = 2**22
+_RUN = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +125,12 @@ class Draft:
         return Encoder(self.role, self.width, self.maps, shift, self.rounding, self.names, self.notes, self.inputs)
 
     def _mapped(self, feature_map: FeatureMap, names: Sequence[str] | None = None) -> "Draft":
-        rows = _apply(feature_map, self.rows)
-        names = tuple(names or (f"feature {column}" for column in range(rows.shape[1])))
-        rows, joined = _complete(rows, self.joined, f"the lift of the {self.role}", names)
+        width = len(names) if names else _apply(feature_map, self.rows[:_RUN]).shape[1]
+        # Many features of many rows would not fit in memory, so only some runs of the sample go on.
+        kept = np.arange(len(self.rows)) // _RUN % (1 + len(self.rows) * width // _MOST_FEATURE_NUMBERS) == 0
+        rows, joined = (self.rows, self.joined) if kept.all() else _only(kept, self.rows, self.joined)
+        names = tuple(names or (f"feature {column}" for column in range(width)))
+        rows, joined = _complete(_apply(feature_map, rows), joined, f"the lift of the {self.role}", names)
         maps = (*self.maps, feature_map)
         return replace(self, rows=rows, joined=joined, names=names, rounding=_rounding(rows, EPS), maps=maps)
 
@@ -168,7 +173,11 @@ def _complete(
     if not complete.any():
         emptiest = names[np.isfinite(rows).sum(axis=0).argmin()]
         raise ValueError(f"every row of {role} has a missing value, most often in {emptiest}; leave that column out")
-    return rows[complete], (joined & np.roll(complete, -1))[complete]
+    return _only(complete, rows, joined)
+
+
+def _only(kept: NDArray[np.bool_], rows: Array, joined: NDArray[np.bool_]) -> tuple[Array, NDArray[np.bool_]]:
+    return rows[kept], (joined & np.roll(kept, -1))[kept]
 
 
 def _rounding(rows: Array, stored_precision: float) -> Array:

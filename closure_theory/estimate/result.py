@@ -169,8 +169,7 @@ class ClosureEstimate(Result):
     @property
     def loadings(self) -> dict[str, Array]:
         """For each observed feature, the correlation of its present value with each real direction."""
-        window = self.analysis.plan.window
-        return self._loadings("observations", window.past_observations[-window.observations :])
+        return self._loadings("observations", self.analysis.plan.window.present)
 
     @property
     def query_loadings(self) -> dict[str, Array]:

@@ -74,7 +74,7 @@ def read_item(
         given |= {role: getattr(observations, role) for role in held}
         names = {role: tuple(observations.names.get(role, ())) for role in held}
     roles = {}
-    for role, data in _select_named(given).items():
+    for role, data in _select_named({role: _as_pandas(data) for role, data in given.items()}).items():
         if _is_table(data) or (isinstance(data, list | tuple) and data and all(map(_is_table, data))):
             data, names[role], left_out = _numeric_tables([data] if _is_table(data) else data, role)
             notes += [f"Left out of the {role} as not numbers: {listed(left_out)}."] if left_out else []
@@ -137,6 +137,13 @@ def _alongside(data: Any, role: str) -> Iterator[Any]:
         raise TypeError(f"observations is a stream, so {role} must be one too, found {type(data).__name__}")
     yield from data
     raise ValueError(f"{role} ended before the observations did")
+
+
+def _as_pandas(data: Any) -> Any:
+    """Polars and Arrow tables, or a list of them, as pandas tables; other data as it is."""
+    if isinstance(data, list | tuple) and data and hasattr(data[0], "to_pandas"):
+        return [*map(_as_pandas, data)]
+    return data.to_pandas() if hasattr(data, "to_pandas") and hasattr(data, "schema") else data
 
 
 def _is_table(data: Any) -> bool:

@@ -50,6 +50,11 @@ class Window:
         return np.arange(self.past * self.observations)
 
     @property
+    def present(self) -> Index:
+        """The latest observation."""
+        return self.past_observations[-self.observations :]
+
+    @property
     def past_actions(self) -> Index:
         """The actions taken before the present step."""
         return self._actions_start + np.arange((self.past - 1) * self.actions)

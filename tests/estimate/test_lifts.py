@@ -3,6 +3,7 @@ import pytest
 
 from closure_theory import estimate_closure
 from closure_theory.estimate import Polynomial, RandomFourier
+from validation.timing import peak_megabytes
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,11 @@ def test_one_hot_symbols_equal_their_indicators(rng):
     symbols = np.cumsum(rng.choice(4, 3000, p=[0.4, 0.3, 0.05, 0.25])) % 4
     lifted, explicit = estimate_closure(symbols, 2, lift="one-hot"), estimate_closure(np.eye(4)[symbols], 2)
     np.testing.assert_allclose(lifted.correlations, explicit.correlations, atol=1e-10)
+
+
+def test_a_wide_lift_of_long_data_takes_little_memory(rng):
+    symbols = rng.integers(0, 120, 250_000)
+    assert peak_megabytes(lambda: estimate_closure(symbols, 1, past=1, lift="one-hot")) < 100
 
 
 def test_a_function_sees_only_complete_rows_and_cannot_change_them(series):

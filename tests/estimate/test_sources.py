@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 from closure_theory import Episodes, estimate_closure
@@ -20,6 +21,11 @@ def test_frames_keep_their_names_and_are_matched_by_them(series, rng):
     np.testing.assert_allclose(estimate.transform(frame.iloc[:, ::-1], "u"), expected.transform(series, frame["u"]))
     with pytest.raises(ValueError, match=r"lacks the columns \['y'\]"):
         estimate.transform(frame.drop(columns="y"), "u")
+
+
+def test_arrow_tables_keep_their_names(series):
+    table = pyarrow.table(dict(zip("abc", series.T, strict=True)))
+    assert list(estimate_closure([table, table], 3).loadings) == ["a", "b", "c"]
 
 
 def test_episodes_bring_their_roles_and_their_fillers_are_not_missing(series, rng):
