@@ -73,16 +73,15 @@ def gradient_flow(
     variance = network.covariance[0, 0]
     decoupled = not reconstruction and np.abs(network.covariance - variance * np.eye(len(root))).max() < 1e-9 * variance
     kind, weights = _start(network, start, decoupled, strength, rng)
-    if learning_rate is not None:
-        learning_rate = as_number(learning_rate, "learning_rate", low=0, exclusive=True)
-        method, run = "descent", follow(network, weights, network.descend(weights, learning_rate), wanted, max_steps)
-    elif decoupled and kind == "aligned" and depth == 2:
+    if learning_rate is None and decoupled and kind == "aligned" and depth == 2:
         method, run = "closed form", _closed_form(network, strength, wanted)
     else:
-        method, run = "flow", follow(network, weights, network.flow(weights), wanted, max_steps)
+        step = None if learning_rate is None else as_number(learning_rate, "learning_rate", low=0, exclusive=True)
+        method, path = ("flow", network.flow(weights)) if step is None else ("descent", network.descend(weights, step))
+        run = follow(network, weights, path, wanted, max_steps, generic=kind != "given")
     modes = network.modes
     fixed_point = product_of(run.layers)
-    if not network.decay:
+    if np.array_equal(run.final_strengths[: run.rank], modes.values[: run.rank]):
         fixed_point = modes.outputs[:, : run.rank] * modes.values[: run.rank] @ modes.inputs[: run.rank]
     return GradientFlow(
         method=method,

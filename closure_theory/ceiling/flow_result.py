@@ -26,7 +26,8 @@ class GradientFlow(Result):
         final_strengths: The strengths at the fixed point.
         arrival_times: When each mode first has half its final strength; infinite if it never does.
         rank: The rank of the fixed point.
-        settled: False if the step limit came first. Under weight decay the fixed point is then the last state.
+        settled: False if the run stopped short. Under weight decay or from a given start, the last state then
+            stands in for the fixed point.
         coefficients: (targets, channels), the map from input to targets at the fixed point.
         layers: The weights where the run stopped, from the input on. The last has the targets' rows first.
     """
@@ -55,7 +56,11 @@ class GradientFlow(Result):
         arrived = self.arrival_times[np.isfinite(self.arrival_times)]
         verdict = f"Training learns {self.rank} of {counted(len(self.singular_values), 'mode')}"
         verdict += f"; the last to arrive does so at time {arrived.max():.4g}." if len(arrived) else "."
-        notes = [] if self.settled else ["The run stopped before it settled; a larger max_steps takes it further."]
+        notes = (
+            []
+            if self.settled
+            else ["The run stopped short: it needs a larger max_steps, or its start cannot reach every mode."]
+        )
         return Summary(f"Deep linear training ({self.method}, {self.start} start)", table, verdict, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -22,8 +22,8 @@ _FEWEST_ROWS = 50
 _EXACT_CHANNELS = 1024
 _COMPONENTS = 128
 _SAMPLE_ROWS = 2048
-# Held-out R² below this is not told from chance.
-_CHANCE = 0.01
+# Held-out R² is not told from chance below this, plus that many over the number of steps.
+_CHANCE, _CHANCE_STEPS = 0.01, 10
 
 
 def predict_allocation_from_data(
@@ -85,7 +85,7 @@ def predict_allocation_from_data(
     labels = names if names is not None else getattr(targets if closure is None else closure, "columns", None)
     for role, rows in ("target", slice(split)), ("closure", slice(split, None)):
         spread = covariance[size:, size:][rows, rows]
-        real = _beyond_chance(spread, errors[rows, rows]) @ cross[rows] @ sources.loadings.T
+        real = _beyond_chance(spread, errors[rows, rows], samples.count) @ cross[rows] @ sources.loadings.T
         reported = role == ("target" if closure is None else "closure")
         roles.append(coordinates_of(sources, real, spread.diagonal(), role, labels if reported else None))
     return allocate(sources, roles[0], roles[closure is not None], capacity, weight, reduction, threshold, notes)
@@ -161,9 +161,9 @@ def _regression(folds: Array, size: int) -> tuple[Array, Array, str]:
     return kept, errors, f"held-out data support a regression on the top {used} of {counted(size, 'component')}"
 
 
-def _beyond_chance(covariance: Array, errors: Array) -> Array:
+def _beyond_chance(covariance: Array, errors: Array, steps: int) -> Array:
     """The projection of the coordinates on their directions whose held-out R² beats chance."""
     white = whitener(covariance)
     unexplained, directions = np.linalg.eigh(white.T @ errors @ white)
-    real = white @ directions[:, unexplained < 1 - _CHANCE]
+    real = white @ directions[:, unexplained < 1 - _CHANCE - _CHANCE_STEPS / steps]
     return covariance @ real @ real.T

@@ -14,7 +14,8 @@ from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank
 
 # A stiff solver factors a dense Jacobian, which pays only for few weights.
 _STIFF_SOLVER_WEIGHTS = 800
-_END_OF_TIME = 1e30
+# In units of the fastest mode's time. Over longer spans rounding drifts the weights along the loss's flat directions.
+_END_OF_TIME = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,11 @@ class Network:
     @cached_property
     def covariance(self) -> Array:
         return self.root @ self.root.T
+
+    @property
+    def pace(self) -> float:
+        """About the fastest rate at which small weights grow."""
+        return float(np.linalg.norm(self.emphasis * self.cross))
 
     @cached_property
     def modes(self) -> Modes:
@@ -97,11 +103,12 @@ class Network:
 
         # Arrival times depend on the logarithm of the start, so small weights need their relative accuracy.
         tolerances = {"rtol": 1e-6, "atol": 1e-6 * np.abs(weights).max()}
-        solver = RK45(self.velocity, 0.0, weights, _END_OF_TIME, **tolerances)
+        end = _END_OF_TIME / self.pace
+        solver = RK45(self.velocity, 0.0, weights, end, **tolerances)
         for step in count():
             # A stiff solver's Jacobians cost about as much as this many explicit steps.
             if step == 300 + 4 * len(weights) and len(weights) <= _STIFF_SOLVER_WEIGHTS:
-                solver = LSODA(self.velocity, solver.t, solver.y, _END_OF_TIME, **tolerances)
+                solver = LSODA(self.velocity, solver.t, solver.y, end, **tolerances)
             if solver.status != "running" or solver.step() is not None:
                 return
             yield solver.t, solver.y

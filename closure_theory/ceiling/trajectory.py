@@ -29,9 +29,17 @@ class Trajectory:
 
 
 def follow(
-    network: Network, start: Array, path: Iterator[tuple[float, Array]], wanted: Array | None, max_steps: int
+    network: Network,
+    start: Array,
+    path: Iterator[tuple[float, Array]],
+    wanted: Array | None,
+    max_steps: int,
+    generic: bool,
 ) -> Trajectory:
-    """Record the strengths along `path` until it has settled and passed the wanted times."""
+    """Record the strengths along `path` until it has settled and passed the wanted times.
+
+    A `generic` start is known to reach the optimum; a user's own may lie where it cannot.
+    """
     from scipy.interpolate import CubicSpline
 
     watch = _Stillness(network, start) if network.decay else _Optimality(network)
@@ -47,9 +55,14 @@ def follow(
             if settled and time >= last_wanted:
                 break
     if times[-1] < last_wanted:
-        raise ValueError(f"{max_steps:,} steps reach only time {times[-1]:.4g} of {last_wanted:g}; raise max_steps")
+        advice = "raise max_steps" if len(times) > max_steps else "ask for earlier times"
+        raise ValueError(f"{len(times) - 1:,} steps reach only time {times[-1]:.4g} of {last_wanted:g}; {advice}")
     clock, strengths = np.array(times), np.array(records)[:, :-1]
-    final, rank = watch.fixed_point(weights, strengths[-1], settled)
+    final, rank = _as_reached(network, weights, strengths[-1])
+    best = np.where(np.arange(len(final)) < network.sizes[1], network.modes.values, 0)
+    # A settled run differs from `best` only if modes tie at the edge of the width, and the start chose a mixture.
+    if not network.decay and (np.abs(final - best).max() < 0.1 * best[best > 0][-1] if settled else generic):
+        final, rank = best, int(np.count_nonzero(best))
     arrivals = np.array([_arrival(clock, *mode) for mode in zip(strengths.T, final, strict=True)])
     if wanted is not None:
         clock, strengths = wanted, CubicSpline(clock, strengths)(wanted)
@@ -60,19 +73,11 @@ class _Optimality:
     """With no weight decay, almost every start ends at the reduced-rank regression, whose loss is known."""
 
     def __init__(self, network: Network) -> None:
-        self.values = network.modes.values
-        self.kept = self.values[: network.sizes[1]]
-        self.goal = self.kept @ self.kept - max((SETTLED * self.kept[-1]) ** 2, 1e-12 * self.kept[0] ** 2)
+        kept = network.modes.values[: network.sizes[1]]
+        self.goal = kept @ kept - max((SETTLED * kept[-1]) ** 2, 1e-12 * kept[0] ** 2)
 
     def has_settled(self, _time: float, _weights: Array, explained: float) -> bool:
         return bool(explained > self.goal)
-
-    def fixed_point(self, _weights: Array, last: Array, settled: bool) -> tuple[Array, int]:
-        final = np.pad(self.kept, (0, len(last) - len(self.kept)))
-        if settled and np.abs(last - final).max() > 0.1 * self.kept[-1]:
-            # Modes tie at the edge of the width, and the start has chosen a mixture of them.
-            final = np.where(last > SETTLED * self.values, last, 0)
-        return final, len(self.kept)
 
 
 class _Stillness:
@@ -81,22 +86,26 @@ class _Stillness:
     def __init__(self, network: Network, start: Array) -> None:
         self.network, self.earlier = network, network.spectrum(start)
         self.vanished = 1e-4 * self.earlier[0]
-        self.next_look = 1 / np.linalg.norm(network.emphasis * network.cross)
+        self.next_look = 1 / network.pace
         self.settled = False
 
     def has_settled(self, time: float, weights: Array, _explained: float) -> bool:
         if time >= self.next_look:
             now = self.network.spectrum(weights)
-            still = self._learned(now) & (np.abs(now - self.earlier) < 0.1 * SETTLED * now)
+            still = _learned(self.network, now) & (np.abs(now - self.earlier) < 0.1 * SETTLED * now)
             self.settled = bool((still | (now < max(self.vanished, 1e-13 * now[0]))).all())
             self.earlier, self.next_look = now, 2 * time
         return self.settled
 
-    def fixed_point(self, weights: Array, last: Array, _settled: bool) -> tuple[Array, int]:
-        return np.where(self._learned(last), last, 0), int(self._learned(self.network.spectrum(weights)).sum())
 
-    def _learned(self, strengths: Array) -> NDArray[np.bool_]:
-        return strengths > SETTLED * self.network.modes.values[: len(strengths)]
+def _as_reached(network: Network, weights: Array, strengths: Array) -> tuple[Array, int]:
+    """The strengths of the modes that are learned, and the rank, where the run stopped."""
+    rank = int(_learned(network, network.spectrum(weights)).sum())
+    return np.where(_learned(network, strengths), strengths, 0), rank
+
+
+def _learned(network: Network, strengths: Array) -> NDArray[np.bool_]:
+    return strengths > SETTLED * network.modes.values[: len(strengths)]
 
 
 def _arrival(times: Array, strengths: Array, final: float) -> float:

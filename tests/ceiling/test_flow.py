@@ -117,6 +117,12 @@ def test_tied_modes_share_a_narrow_latent():
     assert run.rank == 1 and sorted(run.final_strengths) == pytest.approx([0.36, 0.64], abs=1e-3)
 
 
+def test_a_start_that_cannot_reach_a_mode_is_not_credited_with_it():
+    run = gradient_flow(np.eye(2), np.diag([2, 1]), start=[np.diag([0.01, 0])] * 2)
+    assert run.rank == 1 and not run.settled
+    np.testing.assert_allclose(run.coefficients, np.diag([2, 0]), atol=1e-5)
+
+
 def test_the_plot_marks_each_arrival():
     run = gradient_flow(np.eye(2), np.diag([2, 0.9]))
     dots = [line.get_xydata()[0] for line in run.plot().lines if line.get_marker() == "o"]

@@ -46,6 +46,12 @@ def test_frames_with_more_pixels_than_steps_do_not_explain_noise():
     assert p.explained_variance(patterns.T[2:]) == pytest.approx([1, 1, 0], abs=0.1)
 
 
+def test_a_target_of_pure_noise_is_rarely_counted_from_few_steps():
+    draws = np.random.default_rng(1).normal(size=(100, 300, 21))
+    ranks = [predict_allocation_from_data(rows[:, 1:], rows[:, 0], width=2, weight=1e3).rank for rows in draws]
+    assert sum(ranks) <= 3
+
+
 def test_without_targets_the_closure_waits_for_spare_width(scene):
     observations, closure = scene.sample(3000)
     assert predict_allocation_from_data(observations, None, closure=closure, width=4).plateau_end == 6
