@@ -98,7 +98,7 @@ def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
     """A whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, int | numbers.Real):
         raise TypeError(f"{name} must be a whole number, found {value!r}")
-    if not math.isfinite(value) or value != math.floor(value) or value < minimum:
+    if not minimum <= value < math.inf or value != math.floor(value):
         raise ValueError(f"{name} must be a whole number of at least {minimum}, found {value}")
     return math.floor(value)
 

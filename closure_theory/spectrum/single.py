@@ -48,7 +48,7 @@ def as_horizon(H: Any) -> float:
         return math.inf
     horizon = as_count(H, "the horizon H")
     if horizon > _LONGEST_HORIZON:
-        raise ValueError(f"the horizon H must be at most 2**53 or math.inf, found {horizon:.3g}")
+        raise ValueError("the horizon H must be at most 2**53 or math.inf")
     return horizon
 
 

@@ -1,5 +1,6 @@
 """From what users hold (matrices, state-space objects, fitted VARs, continuous time) to a discrete system."""
 
+import importlib
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -40,6 +41,8 @@ def unpack_model(model: Any) -> Model | None:
         return Model(A, C, Q=C.T @ np.asarray(model.sigma_u) @ C, note=note)
     if hasattr(model, "to_ss") and not hasattr(model, "A"):
         model = model.to_ss()
+    elif hasattr(model, "isdtime") and not hasattr(model, "A"):
+        model = importlib.import_module("control").ss(model)
     if not all(hasattr(model, name) for name in ("A", "B", "C", "D", "dt")):
         return None
     if model.dt is None and hasattr(model, "isdtime"):
