@@ -34,7 +34,7 @@ class ChannelDiagnosis(Result):
     """What passive training can be expected to install.
 
     Attributes:
-        cheapest: For each coordinate, one of `channels`; "none" if only an objective could install it; or
+        cheapest: For each coordinate, one of `channels`; "none" if no passive channel reaches it; or
             "constant".
         r2: The held-out R², (coordinates, channels). A channel includes those before it.
         intervals: Their 95% intervals, (coordinates, channels, 2).

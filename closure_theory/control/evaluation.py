@@ -194,7 +194,8 @@ def _filtered(model: CheckedModel, episodes: Episodes, group: list[int], steps: 
     last = {index: max(times) for index, times in wanted.items()}
     running = sorted(group, key=last.__getitem__, reverse=True)
     latent = model.encode(np.array([seen[index][0] for index in running]))
-    kept, time = {}, 0
+    kept: dict[tuple[int, int], Batch] = {}
+    time = 0
     while True:
         kept |= {(index, time): row.copy() for index, row in zip(running, latent, strict=True) if time in wanted[index]}
         running = [index for index in running if last[index] > time]

@@ -52,12 +52,10 @@ def as_grids(episodes: Episodes) -> Grids:
 
 def contents(grids: Grids) -> Array:
     """An indicator for each cell and each content that it has at some steps and not at others."""
-    flat = grids.reshape(len(grids), -1)
+    flat = grids.reshape(len(grids), -1).astype(np.float64)
     levels = [np.unique(cell) if np.ptp(cell) else cell[:0] for cell in flat.T]
     one_hot, labels = indicators(levels, [""] * len(levels))
-    require_memory(
-        32 * len(flat) * len(labels), f"{len(labels):,} indicators of {len(flat):,} steps", "Use fewer steps"
-    )
+    require_memory(32 * len(flat) * len(labels), f"One-hot coding {len(flat):,} grids", "Use fewer steps")
     return one_hot(flat)
 
 

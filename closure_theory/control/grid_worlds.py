@@ -28,8 +28,6 @@ AXES = ("floor", "effective_rank", "excess")
 _STATE_COMPONENTS, _QUERY_COMPONENTS, _CURVED_COMPONENTS = 128, 32, 16
 _PRODUCTS = 288
 _MOST_ACTIONS = 1100
-# Noise on the features is a ridge penalty. Without one, contents too rare to be in every fold ruin the held-out error.
-_RIDGE_NOISE = 0.02
 _RANK_SHARE, _LEAST_EXPLAINED = 0.95, 0.01
 _LABELS = {"scales": True, "saturates": False, "true": True, "false": False, "1": True, "0": False}
 
@@ -85,8 +83,12 @@ class GridClosures(Result):
         marks, measures = self._marks(labels), getattr(self, estimator)
         used = np.isfinite(marks + measures.floor)
         strata = np.broadcast_to(self.families, marks.shape)[used]
+        # Where labels go by environment, its cells are not separate evidence.
+        mixed = ((marks == 1).any(axis=1) & (marks == 0).any(axis=1)).any()
+        units = None if mixed else np.nonzero(used)[0]
         return {
-            axis: separation_test(getattr(measures, axis)[used], marks[used], strata=strata, rng=rng) for axis in AXES
+            axis: separation_test(getattr(measures, axis)[used], marks[used], strata=strata, units=units, rng=rng)
+            for axis in AXES
         }
 
     def summary(self) -> Summary:
@@ -197,7 +199,7 @@ def _measure_world(
     cosines = RandomFourier().fit(main, (), rng)[0](main)[:, main.shape[1] :]
     products = state[:, : max(1, _PRODUCTS // choices.shape[1]), None] * choices[:, None]
     linear, curved, bilinear = (
-        np.split(features + _RIDGE_NOISE * rng.standard_normal(features.shape), starts[1:])
+        np.split(features, starts[1:])
         for features in (state, np.hstack([state, cosines]), np.hstack([state, products.reshape(len(state), -1)]))
     )
     actions = np.split(choices, starts[1:])

@@ -1,5 +1,6 @@
 """The four calls through which any world model is evaluated and planned with."""
 
+import math
 from typing import Any, Protocol
 
 import numpy as np
@@ -69,7 +70,7 @@ class CheckedModel:
         returned = getattr(self._model, method)(*(np.array(argument, np.float32) for argument in arguments))
         result = np.array(to_numpy(returned, f"the result of model.{method}"), np.float32)
         rows = len(arguments[0])
-        if result.shape[:1] != (rows,) or (shape is not None and result.size != np.prod(shape)):
+        if result.shape[:1] != (rows,) or (shape is not None and result.size != math.prod(shape)):
             raise ValueError(
                 f"model.{method} must return shape {shape or (rows, 'latent size')} for {rows} rows, "
                 f"found {result.shape}"

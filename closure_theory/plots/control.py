@@ -42,7 +42,7 @@ def plot_grid_closures(result: "GridClosures", ax: Axes | None) -> Axes:
 
 def plot_separation(result: "Separation", ax: Axes | None) -> Axes:
     ax = styled_axes(ax)
-    ax.hist(result.null, bins=np.linspace(0, 1, 26), color=BLUE, alpha=0.6, label="permuted labels")
+    ax.hist(result.null, bins=25, range=(0, 1), color=BLUE, alpha=0.6, label="permuted labels")
     ax.axvline(result.auc, color=ORANGE, linewidth=2, label=f"observed, p = {result.p_value:.2g}")
     ax.set(xlabel="AUC within strata", ylabel="permutations", xlim=(-0.02, 1.02))
     ax.legend(frameon=False)

@@ -27,18 +27,20 @@ def from_torch(module: nn.Module, **methods: Callable[..., Tensor]) -> WorldMode
         check_choice(name, "a method's name", _METHODS)
     functions = {name: getattr(module, name) for name in _METHODS if callable(getattr(module, name, None))} | methods
     parts = list(module.modules())
-    wrapped = {name: functools.partial(_call, parts, function) for name, function in functions.items()}
+    weight = next((parameter for parameter in module.parameters() if parameter.is_floating_point()), torch.empty(0))
+    wrapped = {name: functools.partial(_call, parts, weight, function) for name, function in functions.items()}
     return cast(WorldModel, SimpleNamespace(**wrapped))
 
 
-def _call(parts: list[nn.Module], function: Callable[..., Tensor], *arrays: Batch) -> Tensor:
-    weight = next((p for p in parts[0].parameters() if p.is_floating_point()), torch.empty(0))
-    training = [part for part in parts if part.training]
-    for part in training:
-        part.training = False
+def _call(parts: list[nn.Module], weight: Tensor, function: Callable[..., Tensor], *arrays: Batch) -> Tensor:
+    # A planner makes thousands of small calls, so the modes are switched without `eval` and `no_grad`'s overhead.
+    training, gradients = [vars(part) for part in parts if part.training], torch.is_grad_enabled()
+    for attributes in training:
+        attributes["training"] = False
+    torch.set_grad_enabled(False)
     try:
-        with torch.no_grad():
-            return function(*(torch.as_tensor(array, dtype=weight.dtype, device=weight.device) for array in arrays))
+        return function(*[torch.as_tensor(array, dtype=weight.dtype, device=weight.device) for array in arrays])
     finally:
-        for part in training:
-            part.training = True
+        torch.set_grad_enabled(gradients)
+        for attributes in training:
+            attributes["training"] = True

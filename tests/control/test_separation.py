@@ -40,6 +40,14 @@ def test_a_difference_between_strata_is_not_a_separation():
     assert json.dumps(within.to_dict()) and within.plot().has_data()
 
 
+def test_copies_of_a_unit_add_no_evidence():
+    values, labels = np.arange(6.0), np.array([0, 0, 0, 1, 1, 1])
+    copies = {"values": np.tile(values, 3), "labels": np.tile(labels, 3), "strata": np.repeat([0, 1, 2], 6)}
+    assert separation_test(**copies, units=np.tile(np.arange(6), 3)).p_value == pytest.approx(2 / 20, abs=0.01)
+    with pytest.raises(ValueError, match="agree within each"):
+        separation_test(**copies, units=copies["strata"])
+
+
 @pytest.mark.parametrize(
     ("labels", "message"), [([0, 1], "one entry a cell"), ([0, 1, 2], "true or false"), ([1, 1, 1], "both values")]
 )

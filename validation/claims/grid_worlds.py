@@ -53,7 +53,9 @@ def judge(runs: Runs) -> Finding:
     reached = {name: measured(runs, name, "excess") >= REACHED for name in ("linear", "lifted")}
     counts = {name: flags.sum(axis=(0, 2)) for name, flags in reached.items()}
     total = reached["linear"][:, 0].size
-    controls = np.nanmin([measured(runs, name, f"{kind}_floor") for name in reached for kind in ("shuffled", "iid")])
+    controls: float = np.nanmin(
+        [measured(runs, name, f"{kind}_floor") for name in reached for kind in ("shuffled", "iid")]
+    )
     return Finding(
         graded(controls >= 0.98, 0.2 <= counts["linear"].mean() / total <= 0.5),
         f"of {total} cells, linear reaches {span(counts['linear'], '.0f')} and lifted {span(counts['lifted'], '.0f')}; "

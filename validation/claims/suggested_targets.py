@@ -12,7 +12,7 @@ def judge(runs: Runs) -> Finding:
         for view in ("closure", "closure_with_h")
     )
     verdict = graded(
-        bool((r2["suggested"] >= 2 * r2["reward"]).all()), *((r2["suggested"] > r2[arm]).all() for arm in ARMS[2:])
+        bool((r2["suggested"] >= 2 * r2["reward"]).all()), *(all(r2["suggested"] > r2[arm]) for arm in ARMS[2:])
     )
     return Finding(
         verdict,
