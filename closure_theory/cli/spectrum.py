@@ -29,5 +29,7 @@ def command(
     if example == (file is not None):
         raise click.UsageError("give either a FILE or --example")
     system = load_system(file or EXAMPLE, dt=dt)
-    spectrum = closure_spectrum(**system.arguments | ({"observation": "query"} if observed else {}), H=horizon)
+    if observed:
+        system.arguments["observation"] = "query"
+    spectrum = closure_spectrum(**system.arguments, H=horizon)
     emit(dataclasses.replace(spectrum, notes=system.notes + spectrum.notes), as_json=as_json, plot=plot)

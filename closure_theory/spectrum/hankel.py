@@ -86,10 +86,10 @@ def _bilinear(ar: Double, A: Matrix, inputs: Matrix, outputs: Matrix) -> tuple[M
         # Poles decay fastest for a p midway between the slowest and the fastest. With 2p = 4^k its root is exact.
         middle = math.sqrt(np.linalg.norm(rounded, 1) / np.linalg.norm(np.linalg.inv(rounded), 1))
         root = 2.0 ** round(math.log(2 * middle, 4))
-        inverse = ar.lift(np.linalg.inv(root**2 / 2 * identity - rounded))
+        inverse: Matrix = np.linalg.inv(root**2 / 2 * identity - rounded)
     except (np.linalg.LinAlgError, ValueError, OverflowError):
         raise DigitsLost from None
-    shifted = root**2 / 2 * identity - A
+    inverse, shifted = ar.lift(inverse), root**2 / 2 * identity - A
     ar.lose(np.linalg.norm(abs(ar.round(inverse)) @ abs(ar.round(shifted)).sum(axis=1), np.inf))
     for _ in range(2 if isinstance(ar, Careful) else 0):
         inverse = inverse + inverse @ (identity - shifted @ inverse)

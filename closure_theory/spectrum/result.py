@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.linalg
 
 from closure_theory.numerics.cca import column_signs, whitener
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
@@ -84,7 +85,7 @@ class ClosureSpectrum(Result):
         predictable = cross.T @ white_present
         whitened = white_future.T @ predictable
         correlations = np.minimum(np.linalg.svd(whitened, compute_uv=False), 1.0)
-        hankel = np.linalg.svd(predictable, compute_uv=False)[: len(correlations)]
+        hankel = scipy.linalg.svdvals(predictable)[: len(correlations)]
         dimension, variance = white_future.shape[1], float(future.trace())
         return ClosureSpectrum(
             correlations=correlations,
@@ -139,10 +140,11 @@ class ClosureSpectrum(Result):
             needed = int(np.count_nonzero(self.correlations > as_number(tolerance, "tolerance", low=0, high=1)))
         elif share is not None:
             needed = dimension_for_share(self.hankel_singular_values, as_number(share, "share", low=0, high=1))
-        elif as_number(error, "error", low=0) < self.variance_floor:
-            raise ValueError(f"no dimension reaches error={error:g}: the floor is {self.variance_floor:.6g}")
         else:
-            needed = int(np.count_nonzero(self.variance_errors > error))
+            allowed = as_number(error, "error", low=0)
+            if allowed < self.variance_floor:
+                raise ValueError(f"no dimension reaches error={allowed:g}: the floor is {self.variance_floor:.6g}")
+            needed = int(np.count_nonzero(self.variance_errors > allowed))
         return min(needed, self.rank)
 
     def encoder(self, d: int | None = None, *, metric: str = "whitened") -> Array:

@@ -90,12 +90,14 @@ def stack_spectrum(A: Any, C: Any, horizon: float, Q: Any, R: Any) -> SpectrumSt
     matrices = (A, C, *(None if given is None else np.array(to_numpy(given, "")) for given in (Q, R)))
 
     length = int(min(size, outputs * horizon))
-    columns = [np.zeros((count, length)), np.zeros((count, length)), np.zeros(count, np.int64), *np.zeros((4, count))]
+    columns: list[Any] = [*np.zeros((2, count, length)), np.zeros(count, np.int64), *np.zeros((4, count))]
     accurate = np.zeros(count, bool)
     step = max(_BATCH_ENTRIES // max(size, outputs) ** 2, 1)
     for start in range(0, count if max(size, outputs) <= _LARGEST_BATCHED else 0, step):
         part = slice(start, start + step)
-        batch = LinearSystem(A[part], *(_rows(matrix, count)[part] for matrix in (C, noise, output_noise)))
+        batch = LinearSystem(
+            A[part], _rows(C, count)[part], _rows(noise, count)[part], _rows(output_noise, count)[part]
+        )
         accurate[part], values = _solve_batch(batch, horizon, length)
         for column, value in zip(columns, values, strict=True):
             column[part] = value

@@ -48,7 +48,7 @@ class LinearSystem:
 
 
 def as_transition(A: Any) -> Array:
-    shape = getattr(A, "shape", ())
+    shape: tuple[int, ...] = getattr(A, "shape", ())
     if len(shape) == 2:
         require_memory(8 * 48 * shape[0] * shape[1], f"A of shape {tuple(shape)}", "Reduce the model first.")
     matrix = as_matrix(A, "A")

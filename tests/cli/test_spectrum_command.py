@@ -86,7 +86,8 @@ def test_the_example_with_a_plot(tmp_path):
 
 def test_the_command_loads_no_slow_library():
     code = (
-        "import sys; from closure_theory.cli import main; main(['spectrum', '--example', '-H', '3'], standalone_mode=False);"
+        "import sys; from closure_theory.cli import main;"
+        "main(['spectrum', '--example', '-H', '3'], standalone_mode=False);"
         "sys.exit(sorted({'torch', 'numba', 'pandas', 'matplotlib', 'sympy', 'h5py'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -57,7 +57,7 @@ def test_theorem_1_the_encoder_and_predictor_attain_floor_plus_tail(seed, n, H, 
 def test_theorem_1_a_brute_force_search_does_no_better(seed, d, metric):
     rng = np.random.default_rng(seed)
     A, _, C = random_system(rng, 3)
-    present, cross, future = moments = covariances(A, C, 3)
+    present, cross, _ = moments = covariances(A, C, 3)
 
     def error(entries):
         encoder = entries.reshape(d, 3)

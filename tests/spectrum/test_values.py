@@ -147,9 +147,10 @@ def test_a_zero_on_the_unit_circle_reaches_one_in_the_limit():
 
 
 def test_an_answer_that_hangs_on_rounding_says_so():
-    twice_differenced = closure_spectrum(np.eye(3, k=1), [1, -2, 1], math.inf, np.diag([0, 0, 1]))
-    assert "given noise" in repr(twice_differenced)
-    assert twice_differenced.correlations[:2] == pytest.approx([1, 1], abs=1e-3)
+    A, B, C = random_system(np.random.default_rng(0), 60, 0.95, inputs=1)
+    spectrum = closure_spectrum(A, C, 300, B=B)
+    assert "given noise" in repr(spectrum)
+    assert spectrum.correlations[0] == pytest.approx(1)
 
 
 def test_the_transpose_is_on_the_right_side():

@@ -21,7 +21,7 @@ from validation.timing import Comparison, compare
 _SLICOT_MODELS = Path(__file__).parents[3] / "shared" / "reference" / "slicot"
 
 
-def textbook(A: Array, C: Array, H: int, solver: Any) -> tuple[Array, Array]:
+def textbook(A: Array, C: Array, H: int, solver: Any) -> tuple[Any, Any]:
     """A Lyapunov solve, the dense covariance of the future, its Cholesky factor and two SVDs. It checks nothing."""
     W, outputs = solver(A), len(C)
     maps = [C]
