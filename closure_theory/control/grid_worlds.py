@@ -15,6 +15,7 @@ from closure_theory.estimate.lifts import Components, RandomFourier
 from closure_theory.estimate.result import ClosureEstimate
 from closure_theory.estimate.sources import read_item
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_number, check_choice
+from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.results import Result, Summary, counted
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ ESTIMATORS = ("linear", "lifted")
 AXES = ("floor", "effective_rank", "excess")
 
 _STATE_COMPONENTS, _QUERY_COMPONENTS, _CURVED_COMPONENTS = 128, 32, 16
-_PRODUCTS = 288
+_PRODUCTS, _PRODUCT_NOISE = 288, 0.02
 _MOST_ACTIONS = 1100
 _RANK_SHARE, _LEAST_EXPLAINED = 0.95, 0.01
 _LABELS = {"scales": True, "saturates": False, "true": True, "false": False, "1": True, "0": False}
@@ -197,10 +198,16 @@ def _measure_world(
         queries = {name: _query(family, name, episodes) for name, family in families.items()}
     main = state[:, :_CURVED_COMPONENTS]
     cosines = RandomFourier().fit(main, (), rng)[0](main)[:, main.shape[1] :]
-    products = state[:, : max(1, _PRODUCTS // choices.shape[1]), None] * choices[:, None]
+    present = np.concatenate(
+        [
+            np.arange(past - 1, len(rows) - horizon) + start
+            for rows, start in zip(episodes.observations, starts, strict=True)
+        ]
+    )
+    products = _products(state, choices, present, rng)
     linear, curved, bilinear = (
         np.split(features, starts[1:])
-        for features in (state, np.hstack([state, cosines]), np.hstack([state, products.reshape(len(state), -1)]))
+        for features in (state, np.hstack([state, cosines]), np.hstack([state, products]))
     )
     actions = np.split(choices, starts[1:])
 
@@ -229,6 +236,18 @@ def _measures(blind: ClosureEstimate, informed: ClosureEstimate, rng: np.random.
     return [blind.held_out_variance_floor, rank, excess, floors["shuffled"], floors["iid"]]
 
 
+def _products(state: Array, choices: Array, present: NDArray[np.intp], rng: np.random.Generator) -> Array:
+    """State times action, in a form that does not give the action away, which would look like feedback.
+
+    The state is centred on the `present` steps of the windows, and noise drowns what rare states still reveal.
+    """
+    if not len(present):
+        raise ValueError("its episodes are shorter than past + horizon steps")
+    factors = (state - state[present].mean(axis=0))[:, : max(1, _PRODUCTS // choices.shape[1])]
+    products = (factors[:, :, None] * choices[:, None]).reshape(len(state), -1)
+    return products + _PRODUCT_NOISE * rng.standard_normal(products.shape)
+
+
 def _choices(episodes: Episodes) -> Array:
     """An indicator for each action but the first, however the actions are coded; zeros after an episode's end."""
     if episodes.actions is None:
@@ -255,4 +274,6 @@ def _query(family: Family, name: str, episodes: Episodes) -> Array:
 
 def _principal(rows: Array, most: int, rng: np.random.Generator) -> Array:
     sample = rows[:: 1 + len(rows) // 4096]
-    return Components(min(most, rows.shape[1])).fit(sample, (), rng)[0](rows)
+    components = Components(min(most, rows.shape[1])).fit(sample, (), rng)[0](rows)
+    spreads = components.var(axis=0)
+    return components[:, spreads > RANK_TOLERANCE * spreads.max()]
