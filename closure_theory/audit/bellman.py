@@ -76,9 +76,9 @@ def bellman_decomposition(
         rng: a seed or Generator for the intervals.
     """
     gamma = as_number(gamma, "gamma", low=0, high=1)
-    values = [_joined(value_model, "value_model"), _joined(value_true, "value_true")]
+    values = _joined(value_model, "value_model"), _joined(value_true, "value_true")
     if expectation:
-        values = [_mean_of_draws(value) for value in values]
+        values = _mean_of_draws(values[0]), _mean_of_draws(values[1])
     value_error = _difference(*values, "value_model", "value_true")
     rewards = _joined(reward_model, "reward_model"), _joined(reward_true, "reward_true")
     reward_errors = _by_step(_difference(*rewards, "reward_model", "reward_true"), value_error.shape, "reward_model")
@@ -116,6 +116,8 @@ def _joined(value: Any, name: str) -> Array:
     """A finite array; episodes of unequal length are laid end to end."""
     if _is_ragged(value):
         value = np.concatenate([to_numpy(part, name) for part in value])
+    elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        value = [to_numpy(part, name) for part in value]
     array = np.atleast_1d(as_finite(value, name))
     if not array.size:
         raise ValueError(f"{name} is empty")

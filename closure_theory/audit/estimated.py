@@ -24,7 +24,7 @@ def estimated_closure(
             "Pass closure, the true coordinates at each step. Without them, pass query (or observations) with "
             "horizon, or a result of estimate_closure together with the observations that go with the latent"
         )
-    if estimate is None:
+    if estimate is None and horizon is not None:
         estimate = estimate_closure(observations, horizon, query, actions, rng=rng)
     elif not isinstance(estimate, ClosureEstimate) or horizon is not None or query is not None:
         raise ValueError("horizon, query and actions serve to estimate a closure; leave them out, or leave closure out")

@@ -38,5 +38,5 @@ def plot_sufficient_width(result: "SufficientWidth", ax: Axes | None = None) -> 
         rules = ", ".join(rule for rule, width in result.by_rule.items() if width == knee)
         ax.axvline(knee, color=colour, linestyle="-" if knee == result.width else ":", label=f"{knee}: {rules}")
     ax.set(xlabel="latent width", ylabel="score", title=f"Minimal sufficient width {result.width}")
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(framealpha=1, edgecolor="none", fontsize="small")
     return ax

@@ -36,12 +36,12 @@ class Planted:
     strength: float = 0.8
     classes: int = 0
 
-    def draw(self, rank: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draw(self, rank: int, rng: np.random.Generator) -> tuple[np.ndarray, Array]:
         """A latent of this `rank`, and its closure."""
         closure = slow_series(rng, self.episodes, self.steps, COORDINATES, self.pole)
         return self.encode(closure @ rotation(rng, COORDINATES)[:, :rank], rng), closure
 
-    def encode(self, held: Array, rng: np.random.Generator) -> Array:
+    def encode(self, held: Array, rng: np.random.Generator) -> np.ndarray:
         """A latent of the unit-variance series `held`."""
         sources = slow_series(rng, self.episodes, self.steps, self.width // (self.classes or 1), self.pole)
         noise = rng.standard_normal(held.shape)
