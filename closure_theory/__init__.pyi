@@ -1,8 +1,13 @@
 from . import processes as processes
 from .audit import audit_latent as audit_latent
 from .audit import bellman_decomposition as bellman_decomposition
+from .audit import compare_models as compare_models
+from .audit import effective_dimension as effective_dimension
+from .audit import minimal_width as minimal_width
 from .audit import operator_error as operator_error
 from .audit import plateau_test as plateau_test
+from .audit import recover_beliefs as recover_beliefs
+from .audit import vary_one as vary_one
 from .ceiling import gradient_flow as gradient_flow
 from .ceiling import load_targets as load_targets
 from .ceiling import predict_allocation as predict_allocation

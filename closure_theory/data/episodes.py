@@ -62,7 +62,7 @@ def as_episodes(data: Any, name: str) -> list[NDArray[Any]]:
     A 1-D array is one channel, a 2-D array one episode, and a 3-D array or a list of arrays several.
     Axes past the second of an episode, such as those of a frame, are flattened.
     """
-    if isinstance(data, list | tuple) and data and all(hasattr(part, "shape") and len(part.shape) for part in data):
+    if isinstance(data, list | tuple) and _lists_episodes(data):
         parts = [to_numpy(part, f"{name}[{index}]") for index, part in enumerate(data)]
     else:
         array = to_numpy(data, name)
@@ -77,3 +77,10 @@ def as_episodes(data: Any, name: str) -> list[NDArray[Any]]:
                 "time must run down the rows"
             )
     return episodes
+
+
+def _lists_episodes(data: Sequence[Any]) -> bool:
+    """Nested lists of one length are an array like any other; of unequal lengths they can only be episodes."""
+    if all(isinstance(part, list | tuple) for part in data):
+        return len(set(map(len, data))) > 1
+    return all(isinstance(part, list | tuple) or len(getattr(part, "shape", ())) for part in data)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from closure_theory.data.arrays import read_arrays, reading
+from closure_theory.data.episodes import listed
 from closure_theory.numerics.checks import EPS, Array, as_covariance, as_finite, as_matrix, require_memory
 
 EXAMPLE = Path(__file__).with_name("example_system.json")
@@ -53,7 +54,7 @@ def load_system(path: str | os.PathLike[str], *, dt: float | None = None) -> Sys
         # MATLAB has no numbers or vectors, only 1 × n matrices. The stored type tells how much rounding to allow.
         matrices[key] = np.squeeze(matrices[key].astype(np.float32 if _is_single(values[key]) else float))
     unused = [name for name in stored if name not in names.values()]
-    notes.insert(0, f"Read {', '.join(names.values())}{f'; left out {_listed(unused)}' if unused else ''}.")
+    notes.insert(0, f"Read {', '.join(names.values())}{f'; left out {listed(unused)}' if unused else ''}.")
     matrices["A"] = as_matrix(matrices["A"], "A", columns=len(np.atleast_2d(matrices["A"])))
     if "E" in matrices:
         _remove_mass_matrix(matrices)
@@ -64,10 +65,6 @@ def load_system(path: str | os.PathLike[str], *, dt: float | None = None) -> Sys
 
 def _is_single(value: Any) -> bool:
     return getattr(value, "dtype", None) == np.float32
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
 
 
 def _stored(path: Path) -> Mapping[str, Any]:
@@ -90,7 +87,7 @@ def _names(stored: Mapping[str, Any], path: Path) -> dict[str, str]:
     for key in _KEYS:
         matches = [name for name in stored if name.rpartition("/")[2].strip().lower() == key.lower()]
         if len(matches) > 1 and key not in matches:
-            raise ValueError(f"{path} has several entries that could be {key}: {_listed(matches)}. Keep one")
+            raise ValueError(f"{path} has several entries that could be {key}: {listed(matches)}. Keep one")
         if matches:
             names[key] = key if key in matches else matches[0]
     return names
