@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FEW_INDEPENDENT_STEPS = 100
+_WIDE_MARGIN = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,10 @@ class LatentAudit(Result):
         if self.effective_steps < _FEW_INDEPENDENT_STEPS:
             remarks.append(
                 f"The data are worth about {self.effective_steps:.0f} independent steps, so weak directions go unseen."
+            )
+        if self.total_r2_interval[1] - max(self.total_r2, 0) > _WIDE_MARGIN:
+            remarks.append(
+                f"The probe is short of data: with more, total R² could be as high as {self.total_r2_interval[1]:.2f}."
             )
         if self.against_null is not None:
             null = self.against_null

@@ -1,11 +1,10 @@
 """Cross-fitted ridge regression: one pass over the rows, and one decomposition a fold for the whole penalty path."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
@@ -125,27 +124,51 @@ def _inverse_scale(variance: Array, mean: Array) -> Array:
 def _solve_tall(
     features: NDArray[Any], mean: Array, targets: Array, folds: NDArray[np.intp], partners: NDArray[np.bool_]
 ) -> tuple[Array, Array, Array]:
-    products = _fold_products(features, mean, targets, folds)
-    squares = products.diagonal(axis1=1, axis2=2).sum(axis=0)
-    return _solve_folds(products, _inverse_scale(squares[1 : 1 + len(mean)] / squares[0], mean), partners)
+    """Weights, intercepts and validation error products for centred data, from each fold's cross-products."""
+    products, size = _fold_products(features, mean, targets, folds), 1 + len(mean)
+    total = products[:, :size].sum(axis=0)
+    scale = _inverse_scale(total.diagonal()[1:] / total[0, 0], mean)
+    scale = np.concatenate([[0.0], scale, np.ones(targets.shape[1])])
+
+    def fit_without(pair: NDArray[np.intp]) -> tuple[Array, list[Array]]:
+        fitted = total - products[pair[0], :size]
+        fitted -= products[pair[1], :size]
+        weights = _fit_path(fitted, scale)
+        return weights, [_error_products(products[fold], weights) for fold in pair]
+
+    weights, errors = _over_pairs(partners, fit_without)
+    return weights[:, :, 1:], weights[:, :, 0], errors
 
 
 def _solve_wide(
     features: NDArray[Any], mean: Array, targets: Array, folds: NDArray[np.intp], partners: NDArray[np.bool_]
 ) -> tuple[Array, Array, Array]:
-    """Ridge sees only inner products of rows, so a square factor of them stands in for more features than rows."""
+    """The same from the inner products of rows, for more features than rows: the weights are a mix of the rows."""
     standard, rows = features - mean, len(features)
     scale = _inverse_scale(np.einsum("ij,ij->j", standard, standard) / rows, mean)
     standard *= scale
     kernel = standard @ standard.T
-    kernel.flat[:: rows + 1] += 64 * EPS * (1 + kernel.trace())
-    factor = scipy.linalg.cholesky(kernel, lower=True, overwrite_a=True)
-    products = _fold_products(factor, np.zeros(rows), targets, folds)
-    weights, offsets, errors = _solve_folds(products, np.ones(rows), partners)
-    by_row = np.moveaxis(weights, 2, 0)
-    duals = scipy.linalg.solve_triangular(factor, by_row.reshape(rows, -1), trans="T", lower=True)
-    slopes = (standard.T @ duals * scale[:, None]).reshape(-1, *by_row.shape[1:])
-    return np.moveaxis(slopes, 0, 2), offsets, errors
+
+    def fit_without(pair: NDArray[np.intp]) -> tuple[Array, list[Array]]:
+        fitted = np.flatnonzero((folds >= 0) & ~np.isin(folds, pair))
+        inner, level = kernel[np.ix_(fitted, fitted)], targets[fitted].mean(axis=0)
+        means = inner.mean(axis=0)
+        centred = (inner - means - means[:, None] + means.mean()) / len(fitted)
+        duals = shifted_solves(centred, (targets[fitted] - level) / len(fitted), PENALTIES)
+        duals -= duals.mean(axis=1, keepdims=True)
+        mix = np.zeros((len(PENALTIES), 1 + rows, targets.shape[1]))
+        mix[:, 0], mix[:, 1 + fitted] = level - means @ duals, duals
+        residuals = [_applied(kernel[folds == fold], mix[:, 1:]) + mix[:, :1] - targets[folds == fold] for fold in pair]
+        return mix, [residual.transpose(0, 2, 1) @ residual for residual in residuals]
+
+    mixes, errors = _over_pairs(partners, fit_without)
+    standard *= scale
+    return _applied(standard.T, mixes[:, :, 1:]), mixes[:, :, 0], errors
+
+
+def _applied(matrix: Array, stack: Array) -> Array:
+    """`matrix @ stack` as one product, which reads `matrix` once."""
+    return np.moveaxis(np.tensordot(matrix, stack, (1, -2)), 0, -2)
 
 
 def _chunks(mask: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
@@ -174,21 +197,18 @@ def _partners(count: int, width: int) -> NDArray[np.bool_]:
     return (distance > 0) & (distance <= (2 if width <= _CHEAP_WIDTH else 1))
 
 
-def _solve_folds(products: Array, scale: Array, partners: NDArray[np.bool_]) -> tuple[Array, Array, Array]:
-    """For every fold and penalty: weights, intercepts and validation error products."""
-    size = 1 + len(scale)
-    columns, total = products.shape[1] - size, products.sum(axis=0)[:size]
-    scale = np.concatenate([[0.0], scale, np.ones(columns)])
-    weights = np.zeros((len(products), len(PENALTIES), size, columns))
-    errors = np.zeros((len(products), len(PENALTIES), columns, columns))
+def _over_pairs(
+    partners: NDArray[np.bool_], fit_without: Callable[[NDArray[np.intp]], tuple[Array, list[Array]]]
+) -> tuple[Array, Array]:
+    """For each fold, the mean of its pairs' fits, and the sum of their error products on its partners."""
+    weights: list[Any] = [0] * len(partners)
+    errors: list[Any] = [0] * len(partners)
     for pair in np.argwhere(np.triu(partners)):
-        fitted = total - products[pair[0], :size]
-        fitted -= products[pair[1], :size]
-        fit = _fit_path(fitted, scale)
-        for fold, partner in (pair, pair[::-1]):
+        fit, on_pair = fit_without(pair)
+        for fold, on_partner in zip(pair, on_pair[::-1], strict=True):
             weights[fold] += fit / partners[fold].sum()
-            errors[fold] += _error_products(products[partner], fit)
-    return weights[:, :, 1:], weights[:, :, 0], errors
+            errors[fold] += on_partner
+    return np.stack(weights), np.stack(errors)
 
 
 def _fit_path(products: Array, scale: Array) -> Array:

@@ -92,6 +92,12 @@ def test_a_one_hot_latent_4096_wide(rng):
     assert (audit.rank, audit.width) == (2, 4096)
 
 
+def test_too_little_data_for_the_width_is_said(rng):
+    audit = audit_latent(*Planted(1, 200, 150, 0.5).draw(4, rng))
+    assert audit.total_r2 < 0.6 < 0.8 < audit.total_r2_interval[1]
+    assert "short of data" in repr(audit)
+
+
 def test_one_wild_activation_does_not_sink_the_score(closure, rng):
     latent = noisy(closure[..., :2], 0.3, rng)
     latent[3, 3] = 1e4
