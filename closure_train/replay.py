@@ -36,6 +36,7 @@ def checked_episodes(data: Any) -> Episodes:
         raise ValueError("observations must have at least one column, and every episode at least one step")
     _require_finite(observations, "observations")
     actions = None if data.actions is None else _aligned(data.actions, observations, "actions")
+    actions = actions if actions and actions[0].shape[1] else None
     _require_finite([episode[:-1] for episode in actions or []], "actions")
     return Episodes(**{**vars(data), "observations": observations, "actions": actions})
 

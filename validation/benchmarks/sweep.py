@@ -4,9 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
-import psutil
-
-from validation.timing import Comparison, best_seconds
+from validation.timing import Comparison, best_seconds, compare
 
 _PEER = "plain eager torch"
 _CELLS = 12
@@ -47,11 +45,5 @@ def run() -> Iterator[Comparison]:
     )
     yield Comparison("fit one model, 64 × 64 testbed", testbed_fit, _PEER, plain, note="100 steps")
     yield Comparison("fit one model, logged 64 × 64 frames", logged_fit, _PEER, plain, note="100 steps")
-    yield Comparison("scorecard from the command line", _child_seconds("-m", "validation", "scorecard"), note="cold")
-
-
-def _child_seconds(*arguments: str) -> float:
-    before = psutil.Process().cpu_times()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    after = psutil.Process().cpu_times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    scorecard = [sys.executable, "-m", "validation", "scorecard"]
+    yield compare("cold: the scorecard", lambda: subprocess.run(scorecard, check=True, capture_output=True), {})

@@ -78,11 +78,11 @@ def listed(numbers: Iterable[float], digits: int = 2) -> str:
     return ", ".join(f"{value:z.{digits}f}" for value in numbers)
 
 
-def upkeep(*cells: Results) -> str:
+def upkeep(*cells: Results, where: str = "") -> str:
     """What is left of reconstruction, cell by cell: a model can show a staircase while rebuilding nothing."""
     errors, distractors = ([mean(cell, name) for cell in cells] for name in ("reconstruction_error", "distractor_r2"))
     distractor = f"; distractor R² {listed(distractors)}" if np.isfinite(distractors).all() else ""
-    return f"Relative reconstruction error {listed(errors)}{distractor}."
+    return f"Relative reconstruction error{where} {listed(errors)}{distractor}."
 
 
 def first_crossing(x: Any, y: Any, level: float) -> float:

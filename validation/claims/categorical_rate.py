@@ -22,7 +22,7 @@ def judge(runs: Runs) -> Finding:
         graded(spreads and bound, all(all_ranks_are(results, 4) for results in categorical)),
         f"At widths {listed(WIDTHS, 0)} the categorical rank is {', '.join(map(ranks, categorical))}, with supervised "
         f"R² {listed(mean(results, 'target_r2') for results in categorical)}; the continuous rank is "
-        f"{', '.join(map(ranks, gaussian))}. Categorical: {upkeep(*categorical)}",
+        f"{', '.join(map(ranks, gaussian))}. {upkeep(*categorical, where=' of the former:')}",
     )
 
 

@@ -37,8 +37,8 @@ def judge(runs: Runs) -> Finding:
         f"d = 3 {three.verdict} and d = 4 {four.verdict}: flat from width {three.plateau_start} to {three.plateau_end} "
         f"and from {four.plateau_start} to {four.plateau_end}, with unsupervised R² at most {span(max(shielded))}. "
         f"With 4 distractors instead of 12, the plateau is predicted to end at width {end.predicted_end} and ends at "
-        f"{end.plateau_end}; at width 12 the rank is {ranks(runs['end', 12])}. At width 12: "
-        f"{upkeep(*(runs[arm, 12] for arm in WIDTHS))}",
+        f"{end.plateau_end}; at width 12 the rank is {ranks(runs['end', 12])}. "
+        f"{upkeep(*(runs[arm, 12] for arm in WIDTHS), where=' at width 12:')}",
     )
 
 
