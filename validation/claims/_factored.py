@@ -17,7 +17,7 @@ SCALE = "The paper trains for 500,000 updates of 25,000 sequences with sampled l
 # The paper's initialisation, optimiser and single rate, which falls to zero at the end.
 PAPER_RATE = SequenceConfig(batch=32, labels="soft", bfloat16=True, schedule=Schedule(8000, 5e-4, decay=0.3))
 # About twice as quick to a given gap, for claims with many cells.
-FAST_RATE = replace(PAPER_RATE, schedule=Schedule(1500, 1.2e-3, warmup=100, decay=0.6, rates={"embed": 1e-2}))
+FAST_RATE = replace(PAPER_RATE, schedule=Schedule(1200, 1.2e-3, warmup=100, decay=0.6, rates={"embed": 1e-2}))
 
 _EVALUATIONS = (0, 25, 50, 100, 200, 300, *range(500, 3000, 250), *range(3000, 8000, 1000))
 _QUICK_SHARE = 20

@@ -13,8 +13,8 @@ MATCHED_GAP = 0.03
 SMALL, PAPER = 0.02, 0.073
 INIT_SCALES = {SMALL: 0.22, PAPER: 0.8}
 
-ADAM = Schedule(2000, 5e-4)
-SGD = Schedule(2500, 1.0, warmup=50, decay=0.4, clip=1.0, optimiser="sgd", rates={"embed": 100.0})
+ADAM = Schedule(1500, 5e-4)
+SGD = Schedule(2000, 1.0, warmup=50, decay=0.4, clip=1.0, optimiser="sgd", rates={"embed": 100.0})
 
 
 def cells(preset: str) -> dict[tuple[str, float], Cell]:
@@ -60,7 +60,7 @@ CLAIM = Claim(
     rule="Compare dimensions at the first evaluation with a gap under 0.03 nats; a run that never gets there shows "
     "nothing. Partly, if under Adam the smaller scale moves the dimension by at least 3, the same way on every seed. "
     "Reproduced, if changing Adam for SGD at either scale does so too.",
-    departures="Soft labels, batch 32, 2,000 to 8,000 updates, bfloat16 products. SGD has momentum, clipping and a "
+    departures="Soft labels, batch 32, 1,500 to 8,000 updates, bfloat16 products. SGD has momentum, clipping and a "
     "higher rate for the embedding.",
     cells=cells,
     judge=judge,

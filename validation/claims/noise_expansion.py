@@ -46,7 +46,7 @@ CLAIM = Claim(
     rule="Take the dimension when the mean R² first passes the last token's, and at the end, as means over seeds. "
     "Partly, if the first is 8 to 13 for both kinds of noise at every ε. Reproduced, if for either kind it then "
     "grows by at least 2 at ε = 0.5, and by at least 2 more than at ε = 0.001.",
-    departures="Three of the paper's seven levels, each with both kinds of noise; soft labels, 1,500 updates of 32 "
+    departures="Three of the paper's seven levels, each with both kinds of noise; soft labels, 1,200 updates of 32 "
     f"sequences, higher and decaying rates, bfloat16 products; each run is measured on its own noisy tokens. {SCALE}",
     cells=cells,
     judge=judge,
