@@ -1,0 +1,1 @@
+"""Results that neither paper shows."""

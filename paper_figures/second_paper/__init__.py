@@ -1,0 +1,1 @@
+"""The results of Shai et al. on factored processes."""
