@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from closure_theory.defaults import MIN_R2
 from closure_theory.numerics.checks import Array, as_number, to_numpy
 
-MIN_R2 = 0.05
 PAPER_SIGMAS = 2.5
 
 _PANEL_SIGMAS = (2.0, 2.25, PAPER_SIGMAS, 2.75, 3.0)

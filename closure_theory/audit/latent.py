@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.audit.coordinates import MIN_R2, count_coordinates
+from closure_theory.audit.coordinates import count_coordinates
 from closure_theory.audit.directions import best_directions, canonical_scores, score_directions
 from closure_theory.audit.estimated import estimated_closure, known_steps
 from closure_theory.audit.latent_result import LatentAudit, Leakage
 from closure_theory.audit.nonlinear import hidden_layer_predictions
 from closure_theory.audit.scores import score
 from closure_theory.audit.split import Split, split_rows, stack_rows, whitening
+from closure_theory.defaults import ALPHA, FOLDS, MIN_R2
 from closure_theory.numerics.checks import Array, Seed, as_number
 from closure_theory.numerics.ridge import RidgePath, ridge_path, ridge_probe, variances
+from closure_theory.results import Result
 
 
 def audit_latent(
@@ -30,9 +32,9 @@ def audit_latent(
     null_runs: Any = None,
     nonlinear: bool = False,
     min_r2: float = MIN_R2,
-    alpha: float = 0.01,
+    alpha: float = ALPHA,
     split: str = "auto",
-    folds: int = 5,
+    folds: int = FOLDS,
     gap: int | None = None,
     names: Sequence[str] | None = None,
     rng: Seed = 0,
@@ -63,7 +65,8 @@ def audit_latent(
     generator = np.random.default_rng(rng)
     named = {"latent": latent, "closure": closure} | ({} if recurrent is None else {"recurrent": recurrent})
     notes: tuple[str, ...] = ()
-    if closure is None or any(given is not None for given in (query, horizon, observations, actions)):
+    is_coordinates = closure is not None and not isinstance(closure, Result)
+    if not is_coordinates or any(given is not None for given in (query, horizon, observations, actions)):
         named["closure"], notes = estimated_closure(closure, horizon, observations, query, actions, generator)
         named = known_steps(named)
     (features, values, *states), lengths = stack_rows(**named)
@@ -96,7 +99,7 @@ def audit_latent(
         r2_intervals=_every_coordinate(coordinates.intervals, varies),
         total_r2=float(coordinates.r2.mean()),
         total_r2_interval=coordinates.mean_interval,
-        corrected_r2=_every_coordinate(coordinates.r2 - baseline, varies),
+        corrected_r2=_every_coordinate(coordinates.r2 - np.maximum(baseline, 0), varies),
         coordinate_count=int(readable.sum()) if against_null is None else against_null.count,
         against_null=against_null,
         leakage=_leakage(features, states[0], targets, parts, r2) if states else None,
@@ -114,7 +117,7 @@ def audit_latent(
 def _names(closure: Any, names: Sequence[str] | None, count: int) -> tuple[str, ...]:
     if names is None:
         first = closure[0] if isinstance(closure, list | tuple) else closure
-        names = getattr(first, "columns", [f"L{index + 1}" for index in range(count)])
+        names = getattr(first, "columns", [f"closure[{index}]" for index in range(count)])
     if isinstance(names, str) or len(names) != count:
         raise ValueError(f"names must list one name for each of the closure's {count} columns, found {names!r}")
     return tuple(map(str, names))

@@ -51,7 +51,7 @@ class LatentAudit(Result):
         r2_intervals: their 95% intervals.
         total_r2: the mean of `r2` over the coordinates that vary.
         total_r2_interval: its 95% interval.
-        corrected_r2: `r2` less what the same probe scores on the closure taken from other times.
+        corrected_r2: `r2` less what the same probe scores on the closure taken from other times, if above 0.
         coordinate_count: the coordinates that pass the rule of `installed`, or beat the null runs if there are any.
         against_null: the counts against null runs, the paper's among them, or None.
         leakage: what the recurrent state holds, or None.

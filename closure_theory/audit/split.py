@@ -8,6 +8,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
+from closure_theory.data.matching import aligned, as_one_episode_if_frames
 from closure_theory.numerics.cca import whitener
 from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, precision
 from closure_theory.numerics.rank import RANK_TOLERANCE
@@ -21,6 +22,7 @@ _FEWEST_ROWS_A_FOLD = 10
 _UNITS_A_FOLD = 4
 # The gap ends where the autocorrelations of the closure's directions sum to less than this.
 _FORGOTTEN = 0.3
+_ALIKE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,28 +55,10 @@ def stack_rows(**named: Any) -> tuple[list[NDArray[Any]], NDArray[np.intp]]:
 
 
 def aligned_episodes(named: dict[str, Any]) -> dict[str, list[NDArray[Any]]]:
-    """Each entry as episodes, which must have the lengths of the first entry's."""
-    episodes = {name: as_episodes(data, name) for name, data in named.items()}
-    first = next(iter(episodes))
-    for name, parts in episodes.items():
-        _check_aligned(first, episodes[first], name, parts)
-    return episodes
-
-
-def _check_aligned(name: str, parts: list[NDArray[Any]], other_name: str, others: list[NDArray[Any]]) -> None:
-    if len(parts) != len(others):
-        raise ValueError(
-            f"{name} holds {counted(len(parts), 'episode')} and {other_name} holds {len(others):,}; their lengths "
-            "must match. A 2-D array is one episode, and a 3-D array is (episodes, steps, columns): give one number "
-            "a step as x[..., None], and a single episode of shape (steps, groups, classes) as x[None]"
-        )
-    for index, (part, other) in enumerate(zip(parts, others, strict=True)):
-        if len(part) != len(other):
-            where = f" in episode {index}" if len(parts) > 1 else ""
-            raise ValueError(
-                f"{name} has {counted(len(part), 'step')}{where} and {other_name} has {len(other):,}; "
-                "their lengths must match, with time running down the rows"
-            )
+    """Each entry as episodes of the same lengths. The second entry tells whether the first is episodes or groups."""
+    (first, data), (second, other), *_ = named.items()
+    named = named | {first: as_one_episode_if_frames(data, first, other, second)}
+    return aligned({name: as_episodes(data, name) for name, data in named.items()})
 
 
 def _stacked(parts: list[NDArray[Any]], name: str) -> NDArray[Any]:
@@ -129,7 +113,9 @@ def split_rows(
     white = (targets - targets.mean(axis=0, dtype=np.float64)) @ whitening(targets)
     if split == "auto":
         even = len(lengths) >= folds and lengths.max() <= 2 * steps / folds
-        split = "episodes" if even and not _consecutive(white, lengths) else "blocks"
+        split = (
+            "episodes" if even and not _consecutive(white, lengths) and not _side_by_side(white, lengths) else "blocks"
+        )
     if split == "blocks":
         return _by_blocks(lengths, folds, _memory(white, steps // folds // 5) if gap is None else gap)
     # Longest first, so that the folds come out alike in size; ties fall at random.
@@ -145,6 +131,13 @@ def _consecutive(white: Array, lengths: NDArray[np.intp]) -> bool:
     from_last_end = np.sum((white[starts[1:]] - white[starts[1:] - 1]) ** 2)
     from_last_start = np.sum((white[starts[1:]] - white[starts[:-1]]) ** 2)
     return bool(from_last_end < 0.5 * from_last_start)
+
+
+def _side_by_side(white: Array, lengths: NDArray[np.intp]) -> bool:
+    """Whether neighbouring episodes end alike, beyond chance, as overlapping windows and time-major batches do."""
+    ends = white[np.cumsum(lengths) - 1]
+    ends = ends - ends.mean(axis=0)
+    return bool(np.sum(ends[1:] * ends[:-1]) > max(_ALIKE, 4 / len(ends) ** 0.5) * np.sum(ends**2))
 
 
 def _memory(white: Array, longest: int) -> int:

@@ -42,11 +42,13 @@ class SufficientWidth(Result):
 
 def runs_by_width(sweep: Any) -> dict[int, list[Any]]:
     """The runs of each width, narrowest first."""
-    if not isinstance(sweep, Mapping):
+    if not isinstance(sweep, Mapping) and not hasattr(sweep, "iloc"):
         raise TypeError(f"sweep must be a dictionary from each width to its run or runs, found {type(sweep).__name__}")
     runs = {}
     for width, entry in sweep.items():
         several = isinstance(entry, list | tuple) or (isinstance(entry, np.ndarray) and entry.ndim)
+        # JSON stores the keys as text.
+        width = int(width) if isinstance(width, str) and width.isdecimal() else width
         runs[as_count(width, "each width of sweep")] = list(entry) if several else [entry]
     if not runs or not all(runs.values()):
         raise ValueError("sweep must hold at least one width, and at least one run for each")

@@ -220,7 +220,7 @@ class Allocation(Result):
         notes = [f"Reconstruction alone installs {counted(free, 'direction')}."] if free else []
         for index in range(free, reached):
             component, variance = self.displaced_components[index], self.displaced_variances[index]
-            cost = "" if component is None else f", displacing component {component} (variance {variance:.4g})"
+            cost = "" if component is None else f", displacing the component of variance {variance:.4g}"
             notes.append(f"Direction {index + 1} installs at weight {self.install_weights[index]:.5g}{cost}.")
         if reached < len(self.install_weights):
             notes.append(f"No weight installs more than {reached} at {self.capacity}.")

@@ -48,7 +48,8 @@ def coordinates_of(
     # With variances at hand, a correlation is judged against 1 and not against the strongest.
     known = [1.0] if cov is not None else []
     rank = numerical_rank(np.r_[known, strengths**2], max(RANK_TOLERANCE, precision(given))) - len(known)
-    labels = range(len(cross)) if names is None else names
+    stem = "targets" if role == "target" else role
+    labels = [f"{stem}[{row}]" for row in range(len(cross))] if names is None else names
     if len(labels) != len(cross):
         raise ValueError(f"names must name the {len(cross)} {role} coordinates, found {len(labels)} names")
     return Coordinates(cross, variances, directions[:rank].T, tuple(map(str, labels)))

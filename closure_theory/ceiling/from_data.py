@@ -11,7 +11,9 @@ from closure_theory.ceiling.capacity import Capacity
 from closure_theory.ceiling.coordinates import coordinates_of
 from closure_theory.ceiling.predict import allocate
 from closure_theory.ceiling.samples import Samples
+from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.ceiling.whitening import Sources, sources_of
+from closure_theory.data.episodes import Episodes
 from closure_theory.estimate.lifts import principal_axes
 from closure_theory.numerics.cca import whitener
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
@@ -48,8 +50,9 @@ def predict_allocation_from_data(
     read only from as many principal components as help on held-out stretches of the data.
 
     Args:
-        observations: One episode, or several; a step may be a frame of any shape.
-        targets: What the auxiliary head predicts at each step; None for reconstruction alone.
+        observations: One episode, several, or `Episodes`; a step may be a frame of any shape.
+        targets: What the auxiliary head predicts at each step, or the result of `suggest_targets`; None for
+            reconstruction alone.
         closure: Coordinates to report on at each step, supervised or not. By default, the targets.
         valid: True at the steps to use. By default, all.
         components: How many principal components compete. By default all up to 1,024 channels, and past that
@@ -60,6 +63,9 @@ def predict_allocation_from_data(
     capacity = Capacity.checked(width, rate, rate_cost)
     if targets is None and closure is None:
         raise ValueError("give targets, or closure to see what reconstruction alone installs of it")
+    if isinstance(targets, SuggestedTargets):
+        targets, valid = targets.targets, targets.valid if valid is None else valid
+    observations = observations.observations if isinstance(observations, Episodes) else observations
     samples = Samples.of(observations, valid, targets=targets, closure=closure)
     channels = samples.width("observations")
     if samples.count < _FEWEST_ROWS or not channels:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
-from closure_theory.estimate.sources import aligned
+from closure_theory.data.matching import aligned, as_one_episode_if_frames
 from closure_theory.numerics.checks import Array, as_finite
 
 _CHUNK_NUMBERS = 2**20
@@ -25,9 +25,9 @@ class Samples:
     def of(cls, observations: Any, valid: Any, **others: Any) -> "Samples":
         """The first of `others` tells frames from episodes: both can make a 3-D array."""
         given = {role: data for role, data in {**others, "valid": valid}.items() if data is not None}
-        roles = {"observations": as_episodes(_as_one_episode_if_frames(observations, given), "observations")}
-        pieces = aligned(roles | {role: as_episodes(data, role) for role, data in given.items()})
-        roles = {role: [piece[role] for piece in pieces] for role in pieces[0]}
+        role, first = next(iter(given.items()))
+        given = {"observations": as_one_episode_if_frames(observations, "observations", first, role), **given}
+        roles = aligned({role: as_episodes(data, role) for role, data in given.items()})
         masks = roles.pop("valid", None) or [np.ones((len(episode), 1)) for episode in roles["observations"]]
         return cls(roles, [np.flatnonzero(mask.all(axis=1)) for mask in masks])
 
@@ -64,16 +64,3 @@ class Samples:
                     name = f"{role}[{episode}]" if len(episodes) > 1 else role
                     as_finite(np.where(used, episodes[episode][: len(used)], 0), f"{name}, where it is valid,")
         return chunk
-
-
-def _as_one_episode_if_frames(observations: Any, others: dict[str, Any]) -> Any:
-    """(steps, height, width, ...) is one episode when the targets are (steps,) or (steps, columns)."""
-    role, first = next(iter(others.items()))
-    if getattr(observations, "ndim", 0) < 3 or getattr(first, "ndim", None) not in (1, 2):
-        return observations
-    if tuple(first.shape) == tuple(observations.shape[:2]):
-        raise ValueError(
-            f"observations of shape {tuple(observations.shape)} with {role} of shape {tuple(first.shape)} could be "
-            f"episodes with one number a step (pass {role}[..., None]) or frames (pass [observations])"
-        )
-    return [observations]

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from closure_theory.ceiling.target_map import TargetMap
 from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.data.episodes import as_episodes
+from closure_theory.data.matching import aligned, as_one_episode_if_frames
 from closure_theory.estimate import ClosureEstimate, estimate_closure
 from closure_theory.estimate.cva import Decomposition, Variates
-from closure_theory.estimate.sources import aligned, read_item, spread_sample
+from closure_theory.estimate.sources import read_item, spread_sample
 from closure_theory.numerics.cca import column_signs
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_number, check_choice
 from closure_theory.numerics.ridge import ridge_probe
@@ -54,9 +55,9 @@ def suggest_targets(
     pieces = read_item(observations, query, actions)[0]
     if latent is not None:
         observed = [piece["observations"] for piece in pieces]
-        latent = [
-            part["latent"] for part in aligned({"observations": observed, "latent": as_episodes(latent, "latent")})
-        ]
+        if len(observed) == 1:
+            latent = as_one_episode_if_frames(latent, "latent", observed[0][:, 0], "observations")
+        latent = aligned({"observations": observed, "latent": as_episodes(latent, "latent")})["latent"]
     if estimate is None:
         estimate = estimate_closure(observations, as_count(H, "H"), query, actions, past, rng, **options)
     elif H is not None or past is not None or options:

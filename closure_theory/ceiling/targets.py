@@ -80,7 +80,7 @@ class SuggestedTargets(Result):
 
     def summary(self) -> Summary:
         table = {
-            "target": range(self.count),
+            "target": [f"targets[{column}]" for column in range(self.count)],
             "gain": self.gains,
             "total share": self.held_share + np.cumsum(self.gains),
             "best R²": self.best_r2,

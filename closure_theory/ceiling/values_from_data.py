@@ -6,8 +6,8 @@ import numpy as np
 
 from closure_theory.ceiling.values import ValueSpan, as_discounts, span_of
 from closure_theory.data.episodes import Episodes, as_episodes
+from closure_theory.data.matching import aligned
 from closure_theory.estimate import estimate_closure
-from closure_theory.estimate.sources import aligned
 from closure_theory.numerics.cca import whitener
 from closure_theory.numerics.checks import Array, Seed
 from closure_theory.numerics.rank import RANK_TOLERANCE
@@ -53,9 +53,7 @@ def value_span_from_data(
     if not estimate.rank:
         raise ValueError("the past predicts nothing of the query, so there is no closure to span")
     states = as_episodes(estimate.transform(observations, actions, metric="variance"), "observations")
-    earned = [
-        piece["rewards"] for piece in aligned({"observations": states, "rewards": as_episodes(rewards, "rewards")})
-    ]
+    states, earned = aligned({"observations": states, "rewards": as_episodes(rewards, "rewards")}).values()
     now, following, reward = _transitions(states, earned, logged.terminals)
     fits = _jackknifed_values(now, following, reward, gammas)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(now[:, 1:].T)))

@@ -1,7 +1,6 @@
 """`closure audit`: what a logged latent holds of the closure."""
 
 import dataclasses
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 
 from closure_theory.cli.data_options import COLUMNS_HELP, DataFile, columns_option, data_options
 from closure_theory.cli.output import emit, output_options
+from closure_theory.defaults import ALPHA, FOLDS, MIN_R2
 
 
 def _page_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
@@ -33,15 +33,15 @@ def _page_path(context: click.Context, parameter: click.Parameter, path: Path | 
 @click.option("--past", type=click.IntRange(min=1), help="The number of observed steps in that estimate.")
 @data_options("query", "actions", "observations")
 @click.option("--nonlinear", is_flag=True, help="Also run a probe with one hidden layer.")
-@click.option("--min-r2", default=0.05, help="The held-out R² that a direction needs in order to count.")
-@click.option("--alpha", default=0.01, help="The p-value that it needs.")
+@click.option("--min-r2", default=MIN_R2, help="The held-out R² that a direction needs in order to count.")
+@click.option("--alpha", default=ALPHA, help="The p-value that it needs.")
 @click.option(
     "--split",
     type=click.Choice(["auto", "episodes", "blocks"]),
     default="auto",
     help="Hold out whole episodes or blocks of time.",
 )
-@click.option("--folds", default=5, help="How many parts the data are cut into.")
+@click.option("--folds", default=FOLDS, help="How many parts the data are cut into.")
 @click.option("--gap", type=int, help="The steps dropped between blocks.  [default: the closure's memory]")
 @click.option("--seed", "rng", type=click.IntRange(min=0), default=0, help="The seed of the split and the baseline.")
 @click.option(
@@ -83,11 +83,9 @@ def command(
     if horizon is None:
         options |= {"closure": episodes.extra["closure"], "names": episodes.names["closure"]}
     else:
-        from closure_theory.estimate import ActionWarning, estimate_closure
+        from closure_theory.estimate import estimate_closure
 
-        # The result's notes repeat these warnings.
-        with warnings.catch_warnings(action="ignore", category=ActionWarning):
-            estimate = estimate_closure(episodes, horizon, past=past, rng=options["rng"])
+        estimate = estimate_closure(episodes, horizon, past=past, rng=options["rng"])
         options |= {"closure": estimate, "observations": episodes}
     null_runs = [audit_latent(episodes.extra[role], **options) for role in null_roles] or None
     state = episodes.extra.get("recurrent")

@@ -1,6 +1,7 @@
 """The data file argument and the column options that the subcommands share."""
 
 import functools
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +60,10 @@ def data_options(*roles: str) -> Decorator:
         @functools.wraps(command)
         def gathered(data_file: Path, **options: Any) -> Any:
             choices = {name: options.pop(name) for name in [*names, "alignment"]}
-            return command(data=DataFile(data_file, choices), **options)
+            with warnings.catch_warnings():
+                # Each ActionWarning is printed as a note of the result.
+                warnings.filterwarnings("ignore", "The actions ")
+                return command(data=DataFile(data_file, choices), **options)
 
         click.option(
             "--alignment",

@@ -1,6 +1,5 @@
 """`closure estimate`: the closure of logged trajectories."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 
 from closure_theory.cli.data_options import COLUMNS_HELP, DataFile, data_options
 from closure_theory.cli.output import emit, output_options
+from closure_theory.defaults import ALPHA, SHARE
 from closure_theory.results import Result, Summary
 
 if TYPE_CHECKING:
@@ -47,10 +47,8 @@ class _WithChecks(Result):
     default="auto",
     help="Given the actions, or under the policy that chose them; auto is the first unless feedback rules it out.",
 )
-@click.option(
-    "--share", type=float, help="The share of predictable variance for the needed dimension.  [default: 0.99]"
-)
-@click.option("--alpha", type=float, help="The chance of counting a direction that is not there.  [default: 0.01]")
+@click.option("--share", default=SHARE, help="The share of predictable variance for the needed dimension.")
+@click.option("--alpha", default=ALPHA, help="The chance of counting a direction that is not there.")
 @click.option("--lift", type=_LIFTS, help="Nonlinear features of each observation.")
 @click.option("--query-lift", type=_LIFTS, help="Nonlinear features of the query.")
 @click.option(
@@ -71,17 +69,13 @@ def command(
     DATA_FILE is a table (CSV, TSV, whitespace, Parquet), a file of arrays (.npy, .npz, .mat, HDF5), a Minari
     dataset, a Dreamer replay folder, or a folder with one file for each episode.
     """
-    from closure_theory.estimate import ActionWarning, estimate_closure
+    from closure_theory.estimate import estimate_closure
 
     episodes = data.load()
-    # An option that was not given keeps the default of `estimate_closure`.
-    options = {name: value for name, value in options.items() if value is not None}
     try:
-        # The result's notes repeat these warnings.
-        with warnings.catch_warnings(action="ignore", category=ActionWarning):
-            estimate = estimate_closure(episodes, horizon, **options)
-            checks: dict[str, Result] = {"sweep": estimate.sweep()} if sweep else {}
-            checks |= {"controls": estimate.controls(options["rng"])} if controls else {}
+        estimate = estimate_closure(episodes, horizon, **options)
+        checks: dict[str, Result] = {"sweep": estimate.sweep()} if sweep else {}
+        checks |= {"controls": estimate.controls(options["rng"])} if controls else {}
     except ValueError as error:
         # The cause is often in how the file was read.
         raise ValueError("\n  ".join([str(error), *episodes.describe()])) from error

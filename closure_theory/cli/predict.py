@@ -47,7 +47,7 @@ def command(
     import numpy as np
 
     from closure_theory.ceiling import load_targets, predict_allocation_from_data
-    from closure_theory.estimate.sources import aligned
+    from closure_theory.data.matching import aligned
     from closure_theory.results import counted
 
     episodes = data.load(targets=targets, closure=closure)
@@ -56,7 +56,8 @@ def command(
         saved = load_targets(suggested)
         pairs = zip(saved.targets, saved.valid, strict=True)
         roles["targets"] = [np.where(valid[:, None], rows, np.nan) for rows, valid in pairs]
-    usable = [np.all([np.isfinite(rows).all(axis=1) for rows in piece.values()], axis=0) for piece in aligned(roles)]
+    pieces = zip(*aligned(roles).values(), strict=True)
+    usable = [np.all([np.isfinite(rows).all(axis=1) for rows in piece], axis=0) for piece in pieces]
     result = predict_allocation_from_data(
         episodes.observations,
         roles.get("targets"),
@@ -66,5 +67,5 @@ def command(
         **options,
     )
     missing = sum(int(np.count_nonzero(~rows)) for rows in usable)
-    left_out = [f"Left out {counted(missing, 'step')} with a missing value."] if missing else []
+    left_out = [f"Left out {counted(missing, 'step')} with no target or a missing value."] if missing else []
     emit(result, as_json=as_json, plot=plot, assumed=[*episodes.describe(), *left_out, ""])

@@ -1,6 +1,5 @@
 """`closure suggest`: the targets to train on, or what a family of values would span."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,6 @@ def command(
 ) -> None:
     """Suggest the auxiliary targets that give a latent most of the query's closure."""
     from closure_theory.ceiling import load_targets, suggest_targets, value_span_from_data
-    from closure_theory.estimate import ActionWarning
 
     if discounts is not None and (latent or out or options["count"]):
         raise click.UsageError("--discounts suggests no targets, so it takes no --latent, --count or --out")
@@ -61,18 +59,12 @@ def command(
             raise ValueError(f"--out replaces only earlier targets, and {error}") from None
     episodes = data.load(latent=latent)
     assumed = episodes.describe()
-    # The result prints the same caution as a note.
-    with warnings.catch_warnings(action="ignore", category=ActionWarning):
-        if discounts is not None:
-            shared = {name: options[name] for name in ("past", "lift", "reduce", "rng")}
-            emit(
-                value_span_from_data(episodes, horizon, discounts, **shared),
-                as_json=as_json,
-                plot=plot,
-                assumed=[*assumed, ""],
-            )
-            return
-        result = suggest_targets(episodes, horizon, latent=episodes.extra.get("latent"), **options)
+    if discounts is not None:
+        shared = {name: options[name] for name in ("past", "lift", "reduce", "rng")}
+        span = value_span_from_data(episodes, horizon, discounts, **shared)
+        emit(span, as_json=as_json, plot=plot, assumed=[*assumed, ""])
+        return
+    result = suggest_targets(episodes, horizon, latent=episodes.extra.get("latent"), **options)
     if out is not None:
         result.save(out)
         assumed.append(f"Saved the targets in {out}.")

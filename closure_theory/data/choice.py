@@ -7,6 +7,7 @@ from closure_theory.data.columns import Columns, Pick, labels, select, whole, wi
 from closure_theory.data.defaults import Defaults, find_defaults
 from closure_theory.data.episodes import listed
 from closure_theory.data.log import Log
+from closure_theory.data.roles import describes_actions
 from closure_theory.data.timeline import Timeline, find_timeline
 
 Picks = dict[str, list[Pick]]
@@ -51,7 +52,8 @@ def choose(log: Log, chosen: Mapping[str, Columns]) -> Choice:
 def _named(log: Log, role: str, *, required: bool) -> list[Pick]:
     """The columns named for `role`. To pass over required ones of the wrong length would change the question."""
     keys = log.named(role)
-    return whole(log, log.usable(keys) or (keys if required else []))
+    certain = [key for key in keys if required and not describes_actions(key)]
+    return whole(log, log.usable(keys) or certain)
 
 
 def _left_out(log: Log, defaults: Defaults, picks: Picks) -> list[str]:

@@ -63,7 +63,8 @@ def _confirmed_role(log: Log, pick: Pick) -> str | None:
     if role in ("actions", "next", "bookkeeping") or (single and role == "time"):
         return role
     if block.dtype.kind not in "biuf":
-        return "episode" if single and role == "episode" else "text" if as_dates(column) is None else "time"
+        labels = single and role == "episode" and _repeats(column.astype(str))
+        return "episode" if labels else "text" if as_dates(column) is None else "time"
     if not single or role in (None, "observations", "rewards"):
         return None
     known = column[np.isfinite(column)]
@@ -73,8 +74,14 @@ def _confirmed_role(log: Log, pick: Pick) -> str | None:
         return role if is_clock(known) else None
     if known.dtype.kind == "f" and (known != np.round(known)).any():
         return None
-    # A "seq" or "trial" that never repeats numbers the rows.
-    return "counter" if role == "episode" and (column[1:] > column[:-1]).all() else role
+    if role != "episode" or _repeats(column):
+        return role
+    # A "seq" or "id" that never repeats numbers or names the rows.
+    return "counter" if (column[1:] > column[:-1]).all() else "bookkeeping"
+
+
+def _repeats(column: NDArray[Any]) -> bool:
+    return bool((column[1:] == column[:-1]).any()) or len(np.unique(column)) < len(column)
 
 
 def _odd_columns(log: Log, pick: Pick, find_counters: bool, find_episodes: bool) -> dict[Pick, str]:

@@ -104,6 +104,9 @@ def _flat(
         return _imitation(log)
     if main.ndim > 2 and not one_episode and rows != len(main):
         per_step = peek([key for key in keys if roles[key] in _PER_STEP_ROLES])
+        outcomes = [array.shape[:2] for key, array in per_step.items() if roles[key] in ("rewards", *FLAGS)]
+        if main.shape[1] > 1 and main.shape[:2] in outcomes and runs_down_first_axis(main):
+            return _parallel(log, main_key, main.shape)
         if _is_batch(main_key, main, {roles[key]: array for key, array in per_step.items()}, alone=len(keys) == 1):
             return _batch(log, main_key, main.shape)
         log.notes.append(f"read {main_key} {main.shape} as one {main.shape[1:]} frame a step")
@@ -155,6 +158,17 @@ def _batch(log: Log, name: str, shape: tuple[int, ...]) -> Log:
         return array.reshape(episodes * array.shape[1], *array.shape[2:])
 
     return replace(log, fetch=fetch, runs=runs, notes=notes)
+
+
+def _parallel(log: Log, name: str, shape: tuple[int, ...]) -> Log:
+    """Environments side by side along the second axis, as a vectorised rollout buffer stores them."""
+
+    def fetch(key: str) -> NDArray[Any]:
+        array = log.fetch(key)
+        return array.swapaxes(0, 1) if array.shape[1:2] == shape[1:2] else array
+
+    batch = _batch(replace(log, fetch=fetch), name, (shape[1], shape[0]))
+    return replace(batch, notes=[f"read {name} {shape} as (steps, environments, ...)"])
 
 
 def _upright(log: Log, name: str, shape: tuple[int, ...], rows: int | None) -> Log:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 _NUMBER = "(id|idx|index|no|num|number)"
+_EPISODE = "episode|ep|trajectory|traj|trial|run|rollout|sequence|seq|env|seed|subject|participant"
 # Matched in order against the name in lower case, with its unit removed and its punctuation made "_".
 _PATTERNS = {
     "next": r"next_(obs|observations?|states?)(_.+|\d+)?",
@@ -15,7 +16,7 @@ _PATTERNS = {
     "calendar": r"year|month|day|weekday|hour|minute",
     "actions": r"actions?(_.+|\d+)?|acts?(_?\d+)?",
     "rewards": r"(next_)?rewards?|rews?",
-    "episode": rf"(episode|ep|trajectory|traj|trial|run|rollout|sequence|seq|env|seed)s?(_?{_NUMBER})?",
+    "episode": rf"({_EPISODE})s?(_?{_NUMBER})?|((series|unique)_)?id",
     "time": r"(date|datetime|date_time|time_?stamp|time)s?(_(s|sec|seconds|ms|us|ns|min|h|utc))?",
     "counter": rf"t|idx|index|unnamed_0|index_level_0|tick|((time_?|global_)?steps?|frame)(_{_NUMBER})?",
     "observations": r"obs|observations?",
@@ -43,6 +44,11 @@ def roles_of(keys: Sequence[str]) -> dict[str, str | None]:
     if len(groups) == 1 and all("/" in key for key in keys):
         return dict(zip(keys, roles_of([key.partition("/")[2] for key in keys]).values(), strict=True))
     return {key: role_of(key) for key in keys}
+
+
+def describes_actions(name: str) -> bool:
+    """Whether the name, such as "action_dim" or "action_weights", may be about the actions without holding them."""
+    return bool(re.fullmatch(r"actions?_\D.*", name, re.IGNORECASE))
 
 
 def names_a_grid(name: str) -> bool:

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from closure_theory.data.choice import choose
 from closure_theory.data.columns import Block, Columns, numeric_block, side_by_side
 from closure_theory.data.log import Log, fill_runs
@@ -42,6 +44,9 @@ def read_second_file(file: SecondFile, role: str, timeline: Timeline) -> Block:
         raise ValueError(f"{role}: {file.path} has no numeric column to use")
     own = choice.timeline
     matrix, names = side_by_side([numeric_block(log, pick, role) for pick in choice.picks["observations"]], log.rows)
+    if log.usable([key for key in log.keys if key == "valid"]) and "valid" not in names:
+        # Rows that the file itself marks as padding are missing, not zero.
+        matrix = np.where(log.matrix("valid").all(axis=1, keepdims=True), matrix, np.nan)
     if log.rows == rows:
         if not ((own.first >= timeline.first).all() or (own.first <= timeline.first).all()):
             raise ValueError(f"{role}: the episodes of {file.path} start on other rows than those of the data file")

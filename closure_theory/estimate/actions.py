@@ -12,7 +12,8 @@ _DETERMINISTIC_SHARE = 0.99
 _NOTABLE_SHARE = 0.1
 _UNANSWERABLE = (
     "The actions are feedback on the state, deterministic or nearly so, and the closure given the actions cannot be "
-    "estimated: holding them fixed would hold the state fixed too."
+    "estimated: holding them fixed would hold the state fixed too. (So it also looks if an action acts at once, on the "
+    "observation of its own row; the alignment is then 'before'.)"
 )
 
 

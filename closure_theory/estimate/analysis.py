@@ -1,6 +1,5 @@
 """One question asked of scanned data. Each answer is computed on first use, from the moments alone."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +11,7 @@ from closure_theory.estimate.moments import Moments, regroup
 from closure_theory.estimate.rank_test import Evidence, weigh_directions
 from closure_theory.estimate.scan import Plan, Scan
 from closure_theory.numerics.checks import Array
-from closure_theory.spectrum.result import ClosureSpectrum, Prediction
+from closure_theory.spectrum.result import ClosureSpectrum, Prediction, error_floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +69,8 @@ class Analysis:
             rank=len(correlations),
             query_dimension=dimension,
             query_variance=variance,
-            floor=math.sqrt(max(1 - correlations @ correlations / dimension, 0)) if dimension else 0.0,
-            variance_floor=math.sqrt(max(1 - float(hankel @ hankel) / variance, 0)) if dimension else 0.0,
+            floor=error_floor(correlations, dimension),
+            variance_floor=error_floor(hankel, variance if dimension else 0.0),
             horizon=self.horizon,
             notes=(),
             _prediction=Prediction(np.diag(correlations), predictable, np.eye(len(correlations))),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from closure_theory.defaults import ALPHA, SHARE
 from closure_theory.estimate.actions import CONDITIONS, apply_condition
 from closure_theory.estimate.analysis import Analysis
 from closure_theory.estimate.cluster import as_partitions
@@ -29,8 +30,8 @@ def estimate_closure(
     rng: Seed = 0,
     *,
     condition: str = "auto",
-    share: float = 0.99,
-    alpha: float = 0.01,
+    share: float = SHARE,
+    alpha: float = ALPHA,
     lift: Any = None,
     query_lift: Any = None,
     reduce: int | None = None,
@@ -44,8 +45,8 @@ def estimate_closure(
 
     Args:
         observations: Time runs down the rows. A 1-D or 2-D array, tensor, memory map or data frame is one episode; a
-            3-D array or a list is several. Also `Episodes`, an iterator of any of these, a Dask bag, array or data
-            frame, or a list of delayed episodes.
+            3-D array or a list is several. Also `Episodes`, a path, an iterator of any of these, a Dask bag, array or
+            data frame, or a list of delayed episodes. A data frame's action and episode columns are found by name.
         H: The number of future steps.
         query: What to predict, laid out like `observations`, or names of its columns. By default the observations.
         actions: Action t is the one taken after observation t; given like `query`. Columns with a few whole values
@@ -61,7 +62,8 @@ def estimate_closure(
         lift: Features of each observation: "polynomial", "fourier", "one-hot", a `Lift` such as `Polynomial(3)`, or
             a function from (rows, columns) to (rows, features). The query stays in its own units.
         query_lift: The same for the query.
-        reduce: Keep this many principal components of each step. By default 32 for 1,024 columns or more, else all.
+        reduce: Keep this many principal components of each step. By default all, but of 1,024 columns or more 32:
+            those that predict the query, then the largest.
         keep_counters: Keep the columns that look like step counts or dates.
         contiguous: The items of a list, iterator or bag are consecutive chunks of one series, not episodes.
         progress: Show a bar on stderr once reading has taken two seconds.
@@ -79,9 +81,10 @@ def estimate_closure(
     plan = make_plan(source, horizon, past, features, contiguous, generator)
     if condition == "actions" and not plan.window.actions:
         raise ValueError("condition='actions' needs actions, and none were given")
-    scan = partitions.scan(plan) if partitions else _scan_here(plan, source, contiguous, progress)
+    bar = {"disable": not progress, "delay": _PROGRESS_DELAY, "leave": False}
+    scan = partitions.scan(plan, **bar) if partitions else _scan_here(plan, source, contiguous, bar)
     counts, episodes = scan.counts, max(1, scan.counts["episodes"])
-    check_enough(plan.window, counts["windows"], counts["rows"], episodes, counts["missing"])
+    check_enough(plan, counts["windows"], counts["rows"], episodes, counts["missing"])
 
     analysis = Analysis.of(plan, scan, alpha, seed=int(generator.integers(2**63)))
     _check_varies(analysis)
@@ -106,17 +109,15 @@ def estimate_closure(
     )
 
 
-def _scan_here(plan: Plan, source: Source, contiguous: bool, progress: bool) -> Scan:
+def _scan_here(plan: Plan, source: Source, contiguous: bool, bar: dict[str, Any]) -> Scan:
     rows = sum(source.lengths)
     width = sum(encoder.width for encoder in plan.encoders.values())
-    if not progress or (source.complete and rows * width * plan.window.columns < _QUICK_PRODUCTS):
+    if bar["disable"] or (source.complete and rows * width * plan.window.columns < _QUICK_PRODUCTS):
         return plan.scan(source.pieces, contiguous=contiguous)
     from tqdm import tqdm
 
-    with tqdm(
-        total=rows if source.complete else None, unit=" rows", unit_scale=True, delay=_PROGRESS_DELAY, leave=False
-    ) as bar:
-        return plan.scan(source.pieces, contiguous=contiguous, advance=bar.update)
+    with tqdm(total=rows if source.complete else None, unit=" rows", unit_scale=True, **bar) as shown:
+        return plan.scan(source.pieces, contiguous=contiguous, advance=shown.update)
 
 
 def _check_varies(analysis: Analysis) -> None:

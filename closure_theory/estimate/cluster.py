@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from closure_theory.estimate.scan import Plan, Scan
-from closure_theory.estimate.sources import Piece, Source, alike, is_names, read_item, spread_sample, steps
+from closure_theory.estimate.sources import Piece, Source, alike, read_item, spread_sample, steps
+from closure_theory.estimate.tables import is_names
 
 _MERGED_AT_ONCE = 4
 _SAMPLED_PARTITIONS = 8
@@ -34,9 +35,11 @@ class Partitions:
         source: Source = dask.delayed(_pooled)(samples, complete=len(chosen) == len(self.parts)).compute()
         return source
 
-    def scan(self, plan: Plan) -> Scan:
-        """Scan every partition, and merge the results in order, as a tree."""
+    def scan(self, plan: Plan, **bar: Any) -> Scan:
+        """Scan every partition, and merge the results in order, as a tree. `bar` holds the options of tqdm."""
         import dask
+        from tqdm import tqdm
+        from tqdm.dask import TqdmCallback
 
         shared = dask.delayed(plan, traverse=False)
         last = len(self.parts) - 1
@@ -47,7 +50,9 @@ class Partitions:
         while len(shares) > 1:
             groups = [shares[start : start + _MERGED_AT_ONCE] for start in range(0, len(shares), _MERGED_AT_ONCE)]
             shares = [dask.delayed(_merge)(shared, *group) for group in groups]
-        scan: Scan = shares[0].compute().scan
+        # A distributed scheduler calls no callback, and has its dashboard instead.
+        with TqdmCallback(tqdm_class=tqdm, unit=" tasks", **bar):
+            scan: Scan = shares[0].compute().scan
         return scan
 
 

@@ -25,7 +25,7 @@ def history_coordinates(
         for piece in pieces
     ]
     if hasattr(observations, "shape"):
-        return np.stack(episodes) if len(observations.shape) > 2 else episodes[0]
+        return np.stack(episodes) if len(observations.shape) > 2 else np.concatenate(episodes)
     nested_numbers = isinstance(observations, list | tuple) and not getattr(observations[0], "shape", ())
     return episodes[0] if nested_numbers and len(episodes) == 1 else episodes
 

@@ -86,10 +86,10 @@ class Draft:
         note = f"Left out of the {self.role} as a counter or date: {dropped}."
         return replace(draft, rounding=self.rounding[kept], notes=(*self.notes, note))
 
-    def reduced(self, count: int | None, rng: np.random.Generator) -> "Draft":
-        if count is None or count >= len(self.names):
+    def reduced(self, components: Components, rng: np.random.Generator) -> "Draft":
+        if components.count >= len(self.names):
             return self
-        draft = self._mapped(*Components(count).fit(self.rows, self.names, rng))
+        draft = self._mapped(*components.fit(self.rows, self.names, rng))
         variance = self.rows.var(axis=0).sum()
         share = draft.rows.var(axis=0).sum() / variance if variance else 1.0
         note = (

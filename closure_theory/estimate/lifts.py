@@ -78,8 +78,12 @@ class Components(Lift):
 
     def fit(self, sample: Array, names: Sequence[str], rng: np.random.Generator) -> tuple[FeatureMap, list[str]]:
         mean = sample.mean(axis=0)
-        basis = principal_axes(sample - mean, self.count, rng)
+        basis = self.axes(sample - mean, rng)
         return partial(_projection, mean, basis), [f"component {index}" for index in range(basis.shape[1])]
+
+    def axes(self, centred: Array, rng: np.random.Generator) -> Array:
+        """The (columns, count) axes to keep."""
+        return principal_axes(centred, self.count, rng)
 
 
 _BY_NAME = {"polynomial": Polynomial(), "fourier": RandomFourier(), "one-hot": OneHot()}

@@ -101,9 +101,19 @@ def weigh_directions(fit: Decomposition, moments: Sequence[Moments], alpha: floa
     if _FEWEST_CALM_BLOCKS <= len(calm) < len(moments):
         # One glitch makes a direction at each lag, and elsewhere these only repeat the real ones.
         calm_fit = Decomposition(*Moments.merged(calm).mean_and_covariance(), fit.question)
-        surplus = evidence.real.sum() - weigh_directions(calm_fit, calm, alpha, seed).real.sum()
-        evidence.real[np.flatnonzero(recurring)[::-1][: max(surplus, 0)]] = False
+        confirmed = weigh_directions(calm_fit, calm, alpha, seed).real
+        surplus = min(max(evidence.real.sum() - confirmed.sum(), 0), recurring.sum())
+        suspect = recurring & ~_unchanged(fit.correlations, calm_fit.correlations[confirmed])
+        # The suspects go first, from the weakest up, and then the weakest of the others.
+        order = np.lexsort((fit.correlations, ~suspect, ~evidence.real))
+        evidence.real[order[:surplus]] = False
     return evidence
+
+
+def _unchanged(correlations: Array, calm: Array) -> NDArray[np.bool_]:
+    """The directions that leave about as much unexplained as the real one in their place does in the calm blocks."""
+    ratios = (_TIE - correlations[: len(calm)] ** 2) / (_TIE - calm[: len(correlations)] ** 2)
+    return np.pad((ratios > 0.5) & (ratios < 2), (0, len(correlations) - len(ratios)))
 
 
 def _step_down(

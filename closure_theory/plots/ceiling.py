@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from closure_theory.numerics.checks import Array
 from closure_theory.plots.style import BLUE, GREY, ORANGE, PALETTE, RED, literal, styled_axes
@@ -43,6 +43,7 @@ def plot_allocation(allocation: "Allocation", ax: Axes | None = None) -> Axes:
         ax.plot(allocation.weight, here, "o", color=ORANGE, markeredgecolor="white", markersize=9, label="this setting")
         ax.legend(loc="upper left")
     ax.set(xscale="log", xlabel="weight of the targets", title="What the best latent installs")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_ylabel("rate (bits a step)" if allocation.sized_in_bits else "latent width")
     return ax
 
@@ -58,6 +59,7 @@ def plot_r2_by_weight(allocation: "Allocation", ax: Axes | None = None) -> Axes:
     if allocation.weight:
         ax.axvline(allocation.weight, color=GREY, linewidth=0.8)
     ax.set(xscale="log", xlabel="weight of the targets", ylabel="R² from the latent", ylim=(-0.03, 1.03))
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_title(f"Allocation at {allocation.capacity}")
     ax.legend(fontsize="small")
     return ax
@@ -108,7 +110,7 @@ def plot_targets(targets: "SuggestedTargets", ax: Axes | None = None) -> Axes:
         ax.axhspan(0, targets.held_share, color=GREY, alpha=0.25, linewidth=0, label="already in the latent")
     ax.bar(range(targets.count), targets.gains, bottom=below, color=BLUE, label="added by the target")
     ax.axhline(1, color=GREY, linewidth=0.8)
-    ax.set(xlabel="target", ylabel=f"share of the predictable future ({targets.metric})", ylim=(0, 1.05))
+    ax.set(xlabel="column of the targets", ylabel=f"share of the predictable future ({targets.metric})", ylim=(0, 1.05))
     ax.set_title("What each target adds")
     ax.legend(loc="lower right")
     return ax

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.linalg
 
+from closure_theory.defaults import SHARE
 from closure_theory.numerics.cca import column_signs, whitener
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
 from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank, rank_gap
@@ -24,6 +25,11 @@ def error_curve(values: Array, floor: Any, total: Any) -> Array:
     tails = np.concatenate([tails, np.zeros((*values.shape[:-1], 1))], axis=-1)
     total = np.where(np.asarray(total) > 0, total, np.inf)
     return np.sqrt(np.minimum(np.asarray(floor)[..., None] ** 2 + tails / total[..., None], 1.0))
+
+
+def error_floor(values: Array, total: float) -> float:
+    """The relative error left once the squares of all `values` are explained, of a `total` variance."""
+    return math.sqrt(max(1 - values @ values / total, 0)) if total > 0 else 0.0
 
 
 def dimension_for_share(values: Array, share: float) -> int:
@@ -94,8 +100,8 @@ class ClosureSpectrum(Result):
             rank=numerical_rank(correlations**2, tolerance) if correlations.max(initial=0) > tolerance else 0,
             query_dimension=dimension,
             query_variance=variance,
-            floor=math.sqrt(max(1 - correlations @ correlations / dimension, 0)) if dimension else 0.0,
-            variance_floor=math.sqrt(max(1 - hankel @ hankel / variance, 0)) if variance else 0.0,
+            floor=error_floor(correlations, dimension),
+            variance_floor=error_floor(hankel, variance),
             horizon=horizon,
             notes=notes,
             _prediction=Prediction(
@@ -180,7 +186,8 @@ class ClosureSpectrum(Result):
         verdict = f"Closure rank {self.rank}"
         if math.isfinite(self.gap):
             verdict += f" (gap {self.gap:.2g}×{', so no sharp cut' if self.gap < 100 else ''})"
-        verdict += f"; 99% of the predictable variance takes {counted(self.minimal_dimension(share=0.99), 'dimension')}"
+        needed = counted(self.minimal_dimension(share=SHARE), "dimension")
+        verdict += f"; {SHARE:.0%} of the predictable variance takes {needed}"
         if math.isfinite(self.horizon):
             table["whitened error"] = self.whitened_errors[1 : shown + 1]
             table["variance error"] = self.variance_errors[1 : shown + 1]

@@ -31,5 +31,11 @@ def test_an_unpredictable_query_is_refused(run):
 
 
 def test_the_latent_must_match_the_query(run):
-    with pytest.raises(ValueError, match="99 steps"):
+    with pytest.raises(ValueError, match="latent has 99"):
         audit_latent(run.states[:, 1:], query=run.query, horizon=3)
+
+
+def test_an_estimate_without_its_observations_asks_for_them():
+    series = np.random.default_rng(0).normal(size=(300, 2))
+    with pytest.raises(ValueError, match="together with the observations"):
+        audit_latent(series, estimate_closure(series, 2))

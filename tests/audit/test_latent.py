@@ -169,9 +169,9 @@ def test_plots_show_every_measurement(closure, rng):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"latent": np.ones((9, 20, 2))}, "9 episodes and closure holds 10"),
-        ({"latent": np.ones((10, 19, 2))}, "19 steps in episode 0"),
-        ({"recurrent": np.ones((200, 2))}, "recurrent holds 1"),
+        ({"latent": np.ones((9, 20, 2))}, "in 10 episodes and latent has 180 rows in 9 episodes"),
+        ({"latent": np.ones((10, 19, 2))}, "20 rows in episode 0 and latent has 19"),
+        ({"recurrent": np.ones((199, 2))}, "recurrent has 199 rows in 1 episode"),
         ({"latent": np.full((10, 20, 2), np.nan)}, r"latent\[0\] must be finite"),
         ({"latent": np.ones((10, 20, 0))}, "latent is empty"),
         ({"closure": np.ones((10, 20, 2))}, "constant"),
@@ -188,3 +188,30 @@ def test_plots_show_every_measurement(closure, rng):
 def test_bad_input_is_named(closure, change, message):
     with pytest.raises(ValueError, match=message):
         audit_latent(**{"latent": closure[:10], "closure": closure[:10]} | change)
+
+
+def test_the_corrected_score_never_exceeds_the_plain_one(closure, rng):
+    audit = audit_latent(closure.reshape(-1, 4), closure.reshape(-1, 4))
+    assert (audit.corrected_r2 <= audit.r2).all() and audit.corrected_r2.min() > 0.99
+
+
+def test_overlapping_windows_and_time_major_batches_do_not_leak_between_folds(rng):
+    series = slow_series(rng, 4, 1000, 36, 0.9)
+    windows = np.lib.stride_tricks.sliding_window_view(series[0], 4, axis=0).swapaxes(1, 2)
+    for batch in (windows, series.swapaxes(0, 1)):
+        unrelated, closure = batch[..., 4:], batch[..., :4]
+        assert audit_latent(unrelated, closure, split="episodes").rank > 0
+        assert audit_latent(unrelated, closure).rank == 0
+        assert audit_latent(noisy(closure[..., :2], 0.3, rng), closure).rank == 2
+
+
+def test_other_layouts_of_the_same_steps_give_the_same_audit(closure, rng):
+    latent = noisy(closure[..., [0, 0, 1, 1, 1, 1]], 0.5, rng)
+    flat_latent, flat_closure = latent.reshape(-1, 6), closure.reshape(-1, 4)
+    for pair in ((flat_latent, closure), (latent, flat_closure)):
+        np.testing.assert_array_equal(audit_latent(*pair).r2, audit_latent(latent, closure).r2)
+    grouped = audit_latent(latent.reshape(-1, 2, 3), flat_closure)
+    np.testing.assert_array_equal(grouped.r2, audit_latent(flat_latent, flat_closure).r2)
+    assert audit_latent(latent.reshape(20, 200, 6), closure[..., 0].reshape(20, 200)).names == ("closure[0]",)
+    with pytest.raises(ValueError, match="could be episodes"):
+        audit_latent(latent, closure[..., 0])

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from closure_theory import audit_latent, plateau_test, predict_allocation
@@ -112,3 +113,8 @@ def test_rules_part_on_a_soft_knee():
 
 def test_audits_stand_for_their_total(sweep):
     assert minimal_width(sweep).width == 10
+
+
+def test_a_sweep_may_come_from_json_or_pandas():
+    assert plateau_test({"16": 2, "1": 1, "2": 2, "4": 2}, 2, closure_rank=4).verdict == "confirmed"
+    assert minimal_width(pd.Series({1: 0.1, 2: 0.9, 4: 0.91})).width == 2

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from closure_theory.ceiling import load_targets, predict_allocation_from_data
 from closure_theory.cli import main
+from closure_theory.data import load_episodes
 from closure_theory.spectrum import simulate
 
 
@@ -66,3 +67,12 @@ def test_a_mistake_gets_one_message(table, line, message):
     np.savez("other.npz", precious=np.ones(3))
     done = closure(line)
     assert done.exit_code and message in done.stderr and not done.stdout
+
+
+def test_saved_targets_are_also_a_second_file_whose_padding_is_left_out(table):
+    closure("suggest run.csv --horizon 30 --past 1 --observations a,b,c,d --query a,b --out targets.npz")
+    ways = ("--suggested targets.npz", "--targets targets.npz:targets")
+    saved, chosen = (json.loads(closure(f"predict run.csv {way} --width 2 --json").stdout) for way in ways)
+    assert saved["best_r2"] == pytest.approx(chosen["best_r2"]) and saved["names"] == chosen["names"]
+    direct = predict_allocation_from_data(load_episodes("run.csv"), load_targets("targets.npz"), width=2)
+    assert direct.best_r2 == pytest.approx(saved["best_r2"])

@@ -253,3 +253,15 @@ def test_files_and_folders_that_cannot_be_read(tmp_path, write):
     write("x,y\n1,2\n", "a1.csv"), write("x,z\n1,2\n", "a2.csv")
     with pytest.raises(ValueError, match=r"a2\.csv has no 'y'"):
         load_episodes(tmp_path)
+
+
+def test_a_vectorised_buffer_has_an_episode_for_each_environment(run):
+    walks = run[0].cumsum(axis=1) + 20 * np.arange(3)[:, None, None]
+    arrays = {"obs": walks, "actions": run[1], "dones": np.zeros((3, 30), bool)}
+    episodes = load_episodes({key: array.swapaxes(0, 1) for key, array in arrays.items()})
+    np.testing.assert_array_equal(episodes.observations, walks)
+    np.testing.assert_array_equal(episodes.actions, run[1])
+
+
+def test_a_setting_named_after_the_actions_is_not_taken_for_them(run):
+    assert load_episodes({"obs": run[0][0], "action_dim": 1}).actions is None

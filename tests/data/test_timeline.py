@@ -106,3 +106,11 @@ def test_counters_countdowns_and_empty_columns_are_left_out_and_listed():
 def test_a_stored_next_observation_shows_resets_and_never_crosses_one():
     following = np.roll(VALUES, -1, axis=0) + (STEP == 29)[:, None]
     assert_three_episodes(load_episodes({"observations": VALUES, "next_observations": following}))
+
+
+def test_an_id_divides_episodes_if_it_repeats_and_is_never_observed():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=90), "y": rng.normal(size=90)})
+    for ids, count in ((np.repeat([71, 5, 40], 30), 3), (rng.permutation(90), 1), ([f"row {i}" for i in range(90)], 1)):
+        episodes = load_episodes(table.assign(id=ids))
+        assert (len(episodes.observations), episodes.names["observations"]) == (count, ("x", "y"))

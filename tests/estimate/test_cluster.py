@@ -74,3 +74,10 @@ def test_frames_stacks_and_delayed_episodes_equal_their_contents(series, in_proc
         assert_same(estimate_closure(split(stack), 3, split(stack[..., :2])), expected)
     with pytest.raises(ValueError, match="split like observations"):
         estimate_closure(dask.bag.from_sequence(stack, npartitions=3), 3, dask.bag.from_sequence(stack, npartitions=2))
+
+
+def test_a_local_scheduler_shows_progress(series, capsys, monkeypatch):
+    monkeypatch.setattr("closure_theory.estimate.api._PROGRESS_DELAY", 0)
+    with dask.config.set(scheduler="synchronous"):
+        estimate_closure([dask.delayed(series), dask.delayed(series[::-1])], 3)
+    assert "tasks" in capsys.readouterr().err

@@ -67,3 +67,12 @@ def test_a_window_too_wide_is_refused_before_it_is_allocated(rng):
     chunks = (rng.standard_normal((100, 900)) for _ in range(10**6))
     with pytest.raises(ValueError, match=r"limit of 16,384.*reduce="):
         estimate_closure(chunks, 10, past=10)
+
+
+def test_a_faint_closure_under_many_loud_distractors_survives_the_default_reduction(oscillator, slow, rng):
+    state = oscillator(2000)
+    sources = np.hstack([state, 10 * slow(2000, 60, 0.5)])
+    frames = sources @ np.linalg.qr(rng.standard_normal((1024, 62)))[0].T + 0.2 * rng.standard_normal((2000, 1024))
+    assert estimate_closure(frames, 3, query=state, past=1, reduce=32).rank == 0
+    assert estimate_closure(frames, 3, query=state, past=1).rank == 2
+    assert estimate_closure(frames, 3, query=slow(2000, 2, 0.95), past=1).rank == 0

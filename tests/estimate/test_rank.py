@@ -89,3 +89,9 @@ def test_flipped_norms_equal_those_of_a_full_decomposition(rng, shape):
     flips = rng.choice(np.float32([-1, 1]), (12, 6))
     exact = np.linalg.norm(np.tensordot(flips, blocks, 1), 2, axis=(1, 2))
     np.testing.assert_allclose(_largest_flipped(blocks, flips, rng), exact, rtol=0.02)
+
+
+def test_a_start_up_transient_does_not_cost_the_strongest_direction(reference):
+    furnace = np.loadtxt(reference / "series" / "daisy_glassfurnace.dat")
+    estimate = estimate_closure(furnace[:, 4:], 10, actions=furnace[:, 1:4], condition="policy")
+    assert estimate.held_out_correlations[0] > 0.999 and estimate.real[0]
