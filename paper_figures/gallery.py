@@ -21,9 +21,10 @@ Run these in a checkout. Theory is computed on the spot, and measurements are re
 nothing is trained and torch is not needed. This page is written from the captions in `paper_figures/`.
 
 The first paper's images were not available. Each numbered figure shows what the paper's text says of that number,
-measured on our smaller models. Unless a caption says otherwise, a dot is one seed, a thin line joins the means over
-seeds, and a wide pale line is a prediction with no fitted constant. Verdicts are computed from the records; each links
-to the scorecard, which has the rule, the paper's numbers, ours, and every departure from the paper's set-up."""
+measured on our smaller models. Unless a caption says otherwise, a dot is one seed, nudged sideways so that all
+show; a thin line or a pale bar is the mean over seeds; and a wide pale line is a prediction with no fitted constant.
+Verdicts are computed from the records. Each links to the scorecard, which has the rule, the paper's numbers, ours, and
+the departures from the paper's set-up."""
 
 
 def gallery_page(results: Path) -> str:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from closure_theory.plots.style import GREY, PALETTE
-from validation.claims._world import Results, mean
+from validation.claims._world import Results, mean, values
 
 _LABELS = {
     "dimension": "effective dimension, 95% of variance",
@@ -35,12 +35,17 @@ def learning(panels: list[Axes], models: Mapping[str, Results], exact: Results) 
     dimension, gap, r2 = panels
     for ax, name in zip(panels, _LABELS, strict=True):
         curves(ax, models, name)
-    for kind, style in (("joint", "--"), ("factored", ":")):
-        dimension.axhline(mean(exact, f"{kind}_dimension"), color=GREY, linestyle=style, label=f"exact {kind} state")
-    gap.axhline(mean(exact, "last_token_gap"), color=GREY, linestyle="-.", label="last token alone")
-    r2.axhline(np.min(next(iter(models.values()))[0]["last_token_r2"]), color=GREY, linestyle="-.")
+    for kind in ("joint", "factored"):
+        _reference(dimension, mean(exact, f"{kind}_dimension"), f"exact {kind} state")
+    _reference(gap, mean(exact, "last_token_gap"), "last token alone")
+    _reference(r2, values(next(iter(models.values())), "last_token_r2").mean(axis=0).min(), "last token alone")
     dimension.set_title("Dimension")
-    dimension.legend(handles=dimension.get_legend_handles_labels()[0][-2:], loc="upper right", bbox_to_anchor=(1, 0.94))
+    dimension.margins(y=0.1)
     gap.set_title("Loss")
-    gap.legend(loc="upper right")
     r2.set(title="Recovery of the beliefs", ylim=(-0.03, 1.03))
+    r2.legend(loc="lower right")
+
+
+def _reference(ax: Axes, level: float, label: str) -> None:
+    line = ax.axhline(level, color=GREY, linestyle="--", linewidth=1)
+    ax.annotate(label, (1, 0), (0, -3), line, "offset points", ha="right", va="top", fontsize="small")

@@ -65,4 +65,4 @@ def weight_axis(ax: Axes, ticks: Sequence[float]) -> None:
 
 
 def _centred(count: int) -> Array:
-    return np.arange(count) - (count - 1) / 2
+    return np.arange(count, dtype=float) - (count - 1) / 2

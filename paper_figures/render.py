@@ -11,8 +11,7 @@ from paper_figures.plate import Plate
 
 _PANEL_INCHES = (4.4, 3.4)
 _DPI = 150
-_PREVIEW_PIXELS = 1300
-_PREVIEW_COLOURS = 96
+_PREVIEW_PIXELS = 1320
 _STYLE = {
     "font.size": 10,
     "axes.titlesize": 10.5,
@@ -53,4 +52,4 @@ def save_preview(source: Path, target: Path) -> None:
     """A small copy of a PNG, for the manual."""
     with Image.open(source) as image:
         image.thumbnail((_PREVIEW_PIXELS, _PREVIEW_PIXELS), Image.Resampling.LANCZOS)
-        image.convert("RGB").quantize(_PREVIEW_COLOURS, Image.Quantize.FASTOCTREE).save(target, optimize=True)
+        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(target, optimize=True)

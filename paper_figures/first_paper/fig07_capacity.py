@@ -15,7 +15,8 @@ def draw(panels: list[Axes], plateau: Runs, rate: Runs) -> None:
         setting = experiment(arm, 1)
         d, sweep = setting.head.targets, {width: plateau[arm, width] for width in widths}
         test = plateau_test(sweep, d, supervised=range(d), predicted=experiment(arm, d).prediction())
-        test.plot(ax).set_title(f"d = {d}, {setting.testbed.distractors} distractors: {test.verdict}")
+        outcome = f"flat up to width {test.plateau_end}" if arm == "end" else test.verdict
+        test.plot(ax).set_title(f"d = {d}, {setting.testbed.distractors} distractors: {outcome}")
         ax.legend(loc="lower right")
 
     widths = categorical_rate.WIDTHS

@@ -21,8 +21,8 @@ def draw(panels: list[Axes], models: Runs) -> None:
         correlations.hlines(places, *np.array([run["intervals"][kind] for kind in KINDS], float).T, color=colour)
     for ax, kind in zip(scatters, KINDS, strict=True):
         ax.axhline(np.mean([run["random_return"] for run in runs]), color=GREY, linestyle=":", label="random actions")
-        ax.set(xlabel=kind, ylabel="return on Pendulum-v1", title=kind[0].upper() + kind[1:])
-    scatters[0].legend()
+        ax.set(xlabel="mean error", ylabel="return on Pendulum-v1", title=kind[0].upper() + kind[1:])
+    scatters[0].legend(loc="lower left")
     correlations.axvline(0, color=GREY, linewidth=0.8)
     correlations.set_yticks(rows, [kind.replace(" ", "\n") for kind in KINDS])
     correlations.set(xlabel="Spearman correlation with return", xlim=(-1.08, 1.08), ylim=(len(rows) - 0.5, -0.5))

@@ -15,6 +15,7 @@ def draw(panels: list[Axes], planted: Runs) -> None:
     curve, rules = panels
     rebuilt = {width: 1 - values(planted[LIFT, RANK, width], "reconstruction_error") for width in WIDTHS}
     minimal_width(rebuilt).plot(curve).set(ylabel="share of variance rebuilt", title=f"One curve: {LIFT}, rank {RANK}")
+    curve.legend(loc="lower right", frameon=True, framealpha=1, edgecolor="none")
     widths_by_rank(rules, {rule: sufficient_widths(planted, rule)[LIFTS.index(LIFT)] for rule in _RULES})
     rules.set_title(f"Four rules on the {LIFT} family")
 

@@ -23,7 +23,7 @@ def draw(panels: list[Axes], worlds: Runs) -> None:
     for family, rank, floor in zip(families, linear.effective_rank.T, linear.floor.T, strict=True):
         spread.plot(rank, floor, "o", alpha=0.8, label=family)
     spread.set(xlabel="effective rank", ylabel="held-out error floor", ylim=(0, 1.05), title="MiniGrid's closures")
-    spread.legend(title="query family", loc="lower right")
+    spread.legend(title="query family", loc="lower left")
 
     order = np.argsort(linear.floor, axis=None)
     for name, label, colour, marker in _FLOORS:
@@ -39,8 +39,8 @@ PLATE = Plate(
     caption="MiniGrid stands in for AutumnBench, which we have not run. It has no scaling labels, so the paper's "
     "test of separation is not shown. A mark is a cell, one query family in one environment, as the mean over seeds. "
     "(a) The linear estimator's effective rank and floor, with the actions unknown. (b) That floor beside those of "
-    "shuffled steps and of independent noise. (c) What the linear and the lifted estimator explain; a cell past a "
-    "dotted line counts as reached.",
+    "shuffled steps and of independent noise, which are given the actions. (c) What the linear and the lifted "
+    "estimator explain; a cell past a dotted line counts as reached.",
     layout="abc",
     draw=draw,
     claims=("grid-worlds",),

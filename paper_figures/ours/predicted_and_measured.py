@@ -21,7 +21,7 @@ def draw(panels: list[Axes], runs: Runs) -> None:
             seeds(ax, tried, column((runs[name, weight] for weight in tried), "total_r2"), colour, name, marker=marker)
             expected, measured = install_weights(runs, name)
             seeds(agreement, [expected], [measured], colour, marker=marker, joined=False)
-        weight_axis(ax, 2.0 ** np.arange(-1, 6))
+        weight_axis(ax, [2.0**octave for octave in range(-1, 6)])
         ax.set_title(title)
         share_axis(ax, "held-out R² of the closure")
 
