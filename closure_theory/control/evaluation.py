@@ -11,7 +11,7 @@ from closure_theory.audit.anchors import AnchorErrors
 from closure_theory.audit.bellman import BellmanDecomposition, bellman_decomposition
 from closure_theory.audit.rollout import OperatorError, operator_error
 from closure_theory.control.model import Batch, CheckedModel, WorldModel
-from closure_theory.data.episodes import Episodes
+from closure_theory.data.episodes import Episodes, as_episodes
 from closure_theory.numerics.checks import Seed, as_count, as_number
 from closure_theory.results import Summary, counted
 
@@ -128,7 +128,11 @@ def _require(episodes: Episodes, *roles: str) -> list[list[NDArray[Any]]]:
     for role in roles:
         if getattr(episodes, role) is None:
             raise ValueError(f"episodes has no {role}; name their columns with load_episodes(..., {role}=...)")
-    return [getattr(episodes, role) for role in roles]
+    series = [as_episodes(getattr(episodes, role), role) for role in roles]
+    for role, parts in zip(roles, series, strict=True):
+        if list(map(len, parts)) != list(map(len, episodes.observations)):
+            raise ValueError(f"episodes must have a row of {role} for each observation, with NaN where there is none")
+    return series
 
 
 def _anchors(

@@ -21,9 +21,7 @@ def import_simulator(module: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != package:
             raise
-        raise ImportError(
-            f"{package} is not installed. Run: pip install 'closure-theory[{_EXTRAS[package]}]'"
-        ) from None
+        raise ImportError(f"{package} is not installed. In a clone, run: pip install '.[{_EXTRAS[package]}]'") from None
 
 
 def open_env(source: EnvSource) -> "Env[Any, Any]":

@@ -35,7 +35,7 @@ def command(checkpoints: tuple[Path, ...], as_json: bool, **options: Any) -> Non
     try:
         _report(*_measure([str(path) for path in dict.fromkeys(checkpoints)], **options), options["seed"], as_json)
     except ModuleNotFoundError as error:
-        raise click.ClickException(f"{error}. Run: pip install 'closure-theory[dm-control]'") from error
+        raise click.ClickException(f"{error}. In a clone, run: pip install '.[dm-control]'") from error
     except (ValueError, OSError, ImportError) as error:
         raise click.ClickException(str(error)) from error
 

@@ -158,4 +158,4 @@ def test_the_command_without_the_simulator_gives_the_install_command(tmp_path, m
     for module in ("dm_control", "dm_control.suite"):
         monkeypatch.setitem(sys.modules, module, None)
     result = CliRunner().invoke(command, [str(Reference().save(tmp_path / "model.pt", "current"))])
-    assert result.exit_code == 1 and "pip install 'closure-theory[" in result.stderr
+    assert result.exit_code == 1 and "pip install '.[" in result.stderr

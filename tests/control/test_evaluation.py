@@ -85,6 +85,8 @@ def test_bad_input_is_named(episodes):
         evaluate_model(model(), episodes.observations)
     with pytest.raises(ValueError, match="has no rewards"):
         evaluate_model(model(), dataclasses.replace(episodes, rewards=None))
+    with pytest.raises(ValueError, match="a row of actions for each observation"):
+        evaluate_model(model(), dataclasses.replace(episodes, actions=episodes.actions[::-1]))
     with pytest.raises(ValueError, match="0 windows of 40"):
         evaluate_model(model(), episodes, horizon=40)
     with pytest.raises(ValueError, match=r"model\.value returned NaN"):

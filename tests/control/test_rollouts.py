@@ -98,5 +98,5 @@ def test_bad_input_is_named():
 )
 def test_a_missing_simulator_gives_the_install_command(monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"pip install 'closure-theory\[{extra}\]'"):
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'"):
         import_simulator(module)
