@@ -1,28 +1,22 @@
 """`python -m validation bench`: run the benchmarks on one thread and print their table."""
 
-import dataclasses
 import importlib
-import json
+import os
 import pkgutil
 from collections.abc import Iterable
-from pathlib import Path
 
 import click
-from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from validation import benchmarks
 from validation.timing import Comparison
 
 AREAS = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+_COLUMNS = ("area", "case", "ours", "peer or baseline", "its time", "ratio", "note")
 
 
-def table(rows: Iterable[Comparison]) -> str:
-    """The rows as a Markdown table, with missed targets and losses marked."""
-    cells = [
-        [row.case, _duration(row.seconds), row.peer, _duration(row.peer_seconds), _ratio(row), row.note] for row in rows
-    ]
-    return tabulate(cells, ["case", "ours", "peer", "peer's time", "ratio", "note"], "github", disable_numparse=True)
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def _duration(seconds: float | None) -> str:
@@ -43,14 +37,17 @@ def _ratio(row: Comparison) -> str:
 
 @click.command("bench")
 @click.argument("areas", nargs=-1, type=click.Choice(AREAS))
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Also save each area's rows here.")
-def command(areas: tuple[str, ...], out: Path | None) -> None:
-    """Time the given areas, or all, beside their peers."""
+def command(areas: tuple[str, ...]) -> None:
+    """Time the given areas, or all, beside their peers, and print a Markdown table."""
+    click.echo(f"{_line(_COLUMNS)}\n{_line(['---'] * len(_COLUMNS))}")
+    # Libraries that load later, and child processes, read their thread count from here.
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     for area in areas or AREAS:
-        module = importlib.import_module(f"{benchmarks.__name__}.{area}")
-        with threadpool_limits(1):
-            rows = list(module.run())
-        click.echo(f"### {area}\n\n{table(rows)}\n")
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
-            (out / f"{area}.json").write_text(json.dumps([dataclasses.asdict(row) for row in rows], indent=1) + "\n")
+        try:
+            module = importlib.import_module(f"{benchmarks.__name__}.{area}")
+            with threadpool_limits(1):
+                for row in module.run():
+                    ours, theirs = _duration(row.seconds), _duration(row.peer_seconds)
+                    click.echo(_line([area, row.case, ours, row.peer or "", theirs, _ratio(row), row.note]))
+        except ModuleNotFoundError as error:
+            raise click.ClickException(f"{error}. The peers come with: pip install -e '.[dev,train,bench]'") from None

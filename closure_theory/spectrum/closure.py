@@ -1,5 +1,6 @@
 """`closure_spectrum`: the exact spectrum of a linear-Gaussian system."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def closure_spectrum(
     Returns:
         A `SystemSpectrum`, or a `SpectrumStack` for a stack.
     """
-    if H is None and isinstance(C, int | float) and unpack_model(A) is not None:
+    if H is None and isinstance(C, numbers.Real) and unpack_model(A) is not None:
         C, H = None, C
     horizon = as_horizon(H)
     if _is_stack(A):

@@ -25,6 +25,12 @@ class SystemSpectrum(ClosureSpectrum):
 
     _system: LinearSystem
 
+    def encoder(self, d: int | None = None, *, metric: str = "whitened") -> Array:
+        return super().encoder(d, metric=metric)[:, : self._system.known_states]
+
+    def directions(self, d: int | None = None, *, metric: str = "whitened") -> Array:
+        return super().directions(d, metric=metric)[: self._system.known_states]
+
     def predictor(self, d: int | None = None, *, metric: str = "whitened", steps: int | None = None) -> Array:
         """The (steps · outputs, d) map from the `encoder`'s coordinates to the best guess of y(t+1), y(t+2), ….
 
@@ -62,7 +68,7 @@ def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
     except IllConditioned:
         system = _with_faint_noise(system)
         solution = _solution(system, horizon)
-    length = int(min(system.A.shape[-1] if system.observation else system.states, outputs * horizon))
+    length = int(min(system.known_states, outputs * horizon))
     # The result must not change if the caller later writes to the arrays that were passed.
     system.A, system.C = system.A.copy(), system.C.copy()
     return SystemSpectrum(

@@ -82,7 +82,7 @@ def _known_factor(ar: Double, state: ScaledState, system: LinearSystem) -> Matri
         # The estimate is itself a stationary state, so its covariance W − P needs no subtraction.
         return gramian_factor(ar, gain, [power.mT for power in state.powers])[0]
     if system.feedthrough:
-        is_state = (np.arange(system.A.shape[-1]) < system.states).astype(float)
+        is_state = (np.arange(system.A.shape[-1]) < system.known_states).astype(float)
         return state.factor_for_z(state.factor_for_x(state.factor) * is_state)
     return state.factor
 

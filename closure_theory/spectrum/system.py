@@ -36,8 +36,9 @@ class LinearSystem:
     notes: tuple[str, ...] = ()
 
     @property
-    def states(self) -> int:
-        return self.A.shape[-1] - self.feedthrough
+    def known_states(self) -> int:
+        """How many leading states the predictor knows of. An observation may tell of the current exploration too."""
+        return self.A.shape[-1] - (0 if self.observation else self.feedthrough)
 
     @property
     def definite(self) -> bool:

@@ -128,6 +128,7 @@ def test_a_policy_closes_the_loop():
 
 
 def test_a_direct_term_adds_variance_that_the_state_does_not_predict():
+    assert closure_spectrum(0.8, 1, 3, B=1, D=2).encoder() == pytest.approx(np.array([[0.6]]))
     a, d = 0.8, 2.0
     variance = 1 / (1 - a**2)
     assert closure_spectrum(a, 1, 1, B=1, D=d).correlations == pytest.approx(
