@@ -1,4 +1,4 @@
-"""What the claims about world models share. The recipes were tuned on seeds 0 and 100 to 103."""
+"""What the claims about world models share. The recipes were tuned on seeds 0 and 100 to 104."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,3 +1,4 @@
+from closure_theory.results import counted
 from closure_train.objective import Head
 from closure_train.records import Cell
 from validation.claim import Claim, Finding, Runs, graded
@@ -18,11 +19,13 @@ def judge(runs: Runs) -> Finding:
     categorical, gaussian = ([runs[latent, width] for width in WIDTHS] for latent in ("categorical", "gaussian"))
     spreads = all(result["rank"] > 1 for result in categorical[0])
     bound = all(all_ranks_are(runs["gaussian", width], min(width, 4)) for width in WIDTHS)
+    short = sum(result["rank"] < min(width, 4) for width in WIDTHS for result in runs["gaussian", width])
+    control = f" The continuous control fails the rule by falling short in {counted(short, 'run')}." if short else ""
     return Finding(
         graded(spreads and bound, all(all_ranks_are(results, 4) for results in categorical)),
         f"At widths {listed(WIDTHS, 0)} the categorical rank is {', '.join(map(ranks, categorical))}, with supervised "
         f"R² {listed(mean(results, 'target_r2') for results in categorical)}; the continuous rank is "
-        f"{', '.join(map(ranks, gaussian))}. {upkeep(*categorical, where=' of the former:')}",
+        f"{', '.join(map(ranks, gaussian))}.{control} {upkeep(*categorical, where=' of the former:')}",
     )
 
 

@@ -10,16 +10,17 @@ ALIGNED = [[0.5, 0.5, 0.5, 0.5]]
 
 def cells(preset: str) -> dict[str, Cell]:
     heads = {
-        "value scalar": value_head(ALIGNED, 0.5),
+        "value scalar": value_head(ALIGNED, 0.5, weight=32.0),
         "regression scalar": Head(ALIGNED),
         "full": Head(4),
         "placebo": Head(np.eye(4, 8, 4)),
+        "first attempt": value_head(ALIGNED, 0.5),
     }
     return {label: pixel_cell(preset, head) for label, head in heads.items()}
 
 
 def judge(runs: Runs) -> Finding:
-    value, regression, full, placebo = runs.values()
+    value, regression, full, placebo, first = runs.values()
     scalars = [*value, *regression]
     corner = all_ranks_are(scalars, 1) and values(scalars, "total_r2").max() < INSTALL_FLOOR
     return Finding(
@@ -32,7 +33,9 @@ def judge(runs: Runs) -> Finding:
         f"{mean(regression, 'total_r2'):.2f} through regression, {mean(full, 'total_r2'):.2f} for the full objective "
         f"and {mean(placebo, 'total_r2'):z.2f} for the placebo. The scalar has rank {ranks(scalars)}, with R² "
         f"{span(values(scalars, 'target_r2'))} on its own direction, though counting coordinates gives "
-        f"{span(values(scalars, 'coordinate_count'), 0)}. {upkeep(*runs.values())}",
+        f"{span(values(scalars, 'coordinate_count'), 0)}. A first attempt, with the value head at half the weight, "
+        f"installed nothing on {sum(result['rank'] == 0 for result in first)} of {len(first)} seeds. "
+        f"{upkeep(value, regression, full, placebo)}",
     )
 
 
@@ -43,7 +46,10 @@ CLAIM = Claim(
     rule="On every seed and through both heads the scalar must have rank 1 and a total R² below 0.37, against at least "
     "0.74 for the full objective. Reproduced if its own direction also reaches 0.37, and the placebo has rank 0 with a "
     "distractor R² of at least 0.74; else partly.",
-    departures="As in staircase. The scalar weighs the four coordinates equally, and its value has discount 0.5.",
+    departures="As in staircase. The scalar weighs the four coordinates equally, and its value has discount 0.5. "
+    "This is a second attempt. The first gave the value head weight 16, at which it failed to install even its own "
+    "target on seed 2, so the rule gave `not reproduced`. The weight was doubled and checked on tuning seeds, the rule "
+    "was kept, and seeds 4 to 6 were added, on which nothing had been run.",
     cells=cells,
     judge=judge,
 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from closure_theory.numerics.checks import Array
@@ -28,6 +30,8 @@ ENVIRONMENTS = {
     "linear vectors 0.25": (vectors(distractor_amplitude=0.25, lift="linear"), 5),
     "vectors 0.4": (vectors(distractor_amplitude=0.4), 8),
 }
+# Added after this environment missed, to tell a wrong optimum from a slow approach to it. It is not judged.
+_SLOW, _LONGER = "vectors 0.4", 4
 
 
 def weights(name: str) -> list[float]:
@@ -40,7 +44,11 @@ def experiment(name: str, weight: float, preset: str = "full") -> Experiment:
 
 
 def cells(preset: str) -> dict[tuple[str, float], Cell]:
-    return {(name, w): experiment(name, w, preset).cell() for name in ENVIRONMENTS for w in weights(name)}
+    grid = {(name, w): experiment(name, w, preset) for name in ENVIRONMENTS for w in weights(name)}
+    for weight in weights(_SLOW):
+        short = grid[_SLOW, weight]
+        grid["longer", weight] = replace(short, recipe=replace(short.recipe, steps=_LONGER * short.recipe.steps))
+    return {label: one.cell() for label, one in grid.items()}
 
 
 def install_weights(runs: Runs, name: str) -> tuple[float, Array]:
@@ -56,10 +64,13 @@ def judge(runs: Runs) -> Finding:
     predicted, measured = np.array([(weight, np.median(seeds)) for weight, seeds in pairs]).T
     ratios = measured / predicted
     close = (ratios >= 1 / 1.5) & (ratios <= 1.5)
+    longer = install_weights({(_SLOW, weight): runs["longer", weight] for weight in weights(_SLOW)}, _SLOW)
     errors, distractors = ([mean(r, name) for r in runs.values()] for name in ("reconstruction_error", "distractor_r2"))
     return Finding(
         graded(close.mean() > 0.5, bool(close.all()), measured.max() >= 10 * measured.min()),
-        f"Predicted {listed(predicted, 1)}; measured {listed(measured, 1)}, which is {span(ratios)} times as much. "
+        f"Predicted {listed(predicted, 1)}; measured {listed(measured, 1)}, which is {span(ratios)} times as much: "
+        f"{close.sum()} of {len(close)} are within a factor 1.5. Trained {_LONGER} times as long, the environment "
+        f"predicted at {longer[0]:.1f} measures {np.median(longer[1]):.1f}. "
         f"Relative reconstruction error {span(errors)}; distractor R² {span(distractors)}.",
     )
 
@@ -72,7 +83,8 @@ CLAIM = Claim(
     "four weights half an octave apart, as the median over seeds; one outside them is a miss. Reproduced if it is "
     "within a factor 1.5 of the prediction in every environment and spans a factor 10; partly if it is so in most.",
     departures="The models are those of staircase and plateau, at width 4. The prediction has no fitted constant. "
-    "Blobs at 0.08, 0.15 and 0.27 and vectors at 0.15 were tried on a tuning seed first; the other four were not.",
+    "Blobs at 0.08, 0.15 and 0.27 and vectors at 0.15 were tried on a tuning seed first; the other four were not. "
+    "The longer run was added after its environment missed, and is not judged.",
     cells=cells,
     judge=judge,
 )
