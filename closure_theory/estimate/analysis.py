@@ -10,6 +10,7 @@ from closure_theory.estimate.held_out import HeldOut, cross_validate
 from closure_theory.estimate.moments import Moments, regroup
 from closure_theory.estimate.rank_test import Evidence, weigh_directions
 from closure_theory.estimate.scan import Plan, Scan
+from closure_theory.estimate.short_series import with_held_out_pairs
 from closure_theory.numerics.checks import Array
 from closure_theory.spectrum.result import ClosureSpectrum, Prediction, error_floor
 
@@ -50,7 +51,8 @@ class Analysis:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return weigh_directions(self.fit, self.blocks, self.alpha, self.seed)
+        flipped = weigh_directions(self.fit, self.blocks, self.alpha, self.seed)
+        return with_held_out_pairs(flipped, self.fit, self.blocks, self.alpha)
 
     @cached_property
     def held_out(self) -> HeldOut:

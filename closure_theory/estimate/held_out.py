@@ -1,6 +1,6 @@
 """Fit on some blocks of windows and score on others, with one block left unused on either side as a gap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,18 +42,20 @@ def margin_of_error(influence: Array) -> Array:
     return stdtrit(parts - 1, 0.975) * np.sqrt((influence**2).sum(axis=0) * parts / (parts - 1))
 
 
+def folds_of(blocks: Sequence[Moments]) -> Iterator[tuple[list[Moments], list[Moments]]]:
+    """The training blocks and the held-out blocks of each fold that has both."""
+    for held in np.array_split(np.arange(len(blocks)), min(FOLDS, len(blocks))):
+        if training := [block for index, block in enumerate(blocks) if not held[0] - 1 <= index <= held[-1] + 1]:
+            yield training, [blocks[index] for index in held]
+
+
 def cross_validate(blocks: Sequence[Moments], question: Question, directions: int) -> HeldOut:
     """Score the first `directions` pairs and the predictions of each dimension up to that."""
     scores = np.zeros((FOLDS, 5, directions))
     totals = np.zeros((FOLDS, 2))
-    for fold, held in enumerate(np.array_split(np.arange(len(blocks)), FOLDS)):
-        if not len(held):
-            continue
-        training = [block for index, block in enumerate(blocks) if not held[0] - 1 <= index <= held[-1] + 1]
-        test = Moments.merged([blocks[index] for index in held])
-        if training:
-            found, totals[fold] = _fold(Moments.merged(training), test, question)
-            scores[fold, :, : found.shape[1]] = found[:, :directions]
+    for fold, (training, held) in enumerate(folds_of(blocks)):
+        found, totals[fold] = _fold(Moments.merged(training), Moments.merged(held), question)
+        scores[fold, :, : found.shape[1]] = found[:, :directions]
     cross, x_squares, y_squares = scores[:, :3].sum(axis=0)
     scale = x_squares * y_squares
     gains = np.cumsum(np.pad(scores[:, 3:], [(0, 0), (0, 0), (1, 0)]), axis=2)

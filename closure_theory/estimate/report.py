@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _CONDITIONS = {None: "", "actions": ", given the actions", "policy": ", under this policy"}
 _FEWEST_WINDOWS_TO_TEST = 20
+_PROMISING = 0.5
 
 
 def summarise(estimate: "ClosureEstimate") -> Summary:
@@ -42,12 +43,20 @@ def shown_directions(estimate: "ClosureEstimate", beyond: int) -> int:
 def _verdict(estimate: "ClosureEstimate") -> str:
     if not estimate.query_dimension:
         return "Rank 0: the future actions alone determine the query."
+    doubtful = estimate.held_out_correlations[~estimate.real & (estimate.held_out_correlations > _PROMISING)]
+    doubt = (
+        f" The data can neither prove nor rule out {counted(len(doubtful), 'further direction')}, with a held-out "
+        f"correlation of up to {doubtful.max():.2f}; more rows or a shorter past may tell."
+        if len(doubtful)
+        else ""
+    )
     if not estimate.rank:
-        return "Rank 0: no direction of the past predicts the query's future better than chance."
+        return f"Rank 0: no direction of the past is shown to predict the query's future better than chance.{doubt}"
     return (
-        f"Needed: {counted(estimate.needed_dimension, 'dimension')} for {100 * estimate.share:.4g}% of the query's "
-        f"predictable variance. Statistically real: rank {estimate.rank}. Held-out error floor: "
-        f"{estimate.held_out_variance_floor:.3g} in the query's units, {estimate.held_out_floor:.3g} whitened."
+        f"Needed: {'at least ' if doubt else ''}{counted(estimate.needed_dimension, 'dimension')} for "
+        f"{100 * estimate.share:.4g}% of the query's predictable variance. Statistically real: rank {estimate.rank}. "
+        f"Held-out error floor: {estimate.held_out_variance_floor:.3g} in the query's units, "
+        f"{estimate.held_out_floor:.3g} whitened.{doubt}"
     )
 
 

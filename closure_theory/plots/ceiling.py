@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from closure_theory.numerics.checks import Array
 from closure_theory.plots.style import BLUE, GREY, ORANGE, PALETTE, RED, literal, styled_axes
@@ -43,7 +43,7 @@ def plot_allocation(allocation: "Allocation", ax: Axes | None = None) -> Axes:
         ax.plot(allocation.weight, here, "o", color=ORANGE, markeredgecolor="white", markersize=9, label="this setting")
         ax.legend(loc="upper left")
     ax.set(xscale="log", xlabel="weight of the targets", title="What the best latent installs")
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    _label_weights(ax, weights)
     ax.set_ylabel("rate (bits a step)" if allocation.sized_in_bits else "latent width")
     return ax
 
@@ -59,10 +59,16 @@ def plot_r2_by_weight(allocation: "Allocation", ax: Axes | None = None) -> Axes:
     if allocation.weight:
         ax.axvline(allocation.weight, color=GREY, linewidth=0.8)
     ax.set(xscale="log", xlabel="weight of the targets", ylabel="R² from the latent", ylim=(-0.03, 1.03))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    _label_weights(ax, weights)
     ax.set_title(f"Allocation at {allocation.capacity}")
     ax.legend(fontsize="small")
     return ax
+
+
+def _label_weights(ax: Axes, weights: Array) -> None:
+    """Over a few decades the default labels run into each other."""
+    if weights[-1] < 1e3 * weights[0]:
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
 
 
 def _weights(allocation: "Allocation", count: int) -> Array:

@@ -95,3 +95,24 @@ def test_a_start_up_transient_does_not_cost_the_strongest_direction(reference):
     furnace = np.loadtxt(reference / "series" / "daisy_glassfurnace.dat")
     estimate = estimate_closure(furnace[:, 4:], 10, actions=furnace[:, 1:4], condition="policy")
     assert estimate.held_out_correlations[0] > 0.999 and estimate.real[0]
+
+
+def test_two_slow_directions_are_found_in_200_rows_and_unrelated_series_are_not(slow, rng):
+    def rank(related):
+        observed = slow(400, 8, 0.95)[200:]
+        query = observed[:, :2] if related else slow(400, 2, 0.95)[200:]
+        return estimate_closure(observed, 4, query=query).rank
+
+    assert np.mean([rank(related=True) == 2 for _ in range(20)]) >= 0.75
+    assert np.mean([rank(related=False) > 0 for _ in range(20)]) <= 0.1
+
+
+def test_a_direction_that_too_few_rows_cannot_prove_is_named_in_the_verdict():
+    from statsmodels.datasets import macrodata
+
+    raw = macrodata.load_pandas().data
+    growth = np.log(raw[["realgdp", "realcons", "realinv", "realgovt", "m1"]]).diff()
+    economy = growth.join(raw[["infl", "unemp", "tbilrate"]]).dropna()
+    short, long = (estimate_closure(economy, 4, query=["infl", "unemp"], past=past) for past in (1, 3))
+    assert (short.rank, long.rank) == (2, 1)
+    assert "at least 1 dimension" in repr(long) and "correlation of up to 0.80" in repr(long)
