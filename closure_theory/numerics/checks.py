@@ -37,7 +37,7 @@ def to_numpy(value: Any, name: str) -> NDArray[Any]:
             raise ValueError(f"{name} has complex entries; pass its real form [[Re, -Im], [Im, Re]] instead")
         return array.real
     if array.dtype.kind not in "biuf":
-        found = "None" if value is None else f"entries of type {array.dtype}"
+        found = "None" if value is None else "text" if array.dtype.kind in "US" else f"entries of type {array.dtype}"
         raise TypeError(f"{name} must hold numbers, found {found}")
     return array
 
