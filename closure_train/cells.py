@@ -7,7 +7,6 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
-from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -109,13 +108,14 @@ def _on_local_processes(jobs: list[list[Cell]], workers: int) -> Iterator[tuple[
     """One pool a worker, because a process that dies, as for lack of memory, takes its whole pool's work with it."""
     waiting = iter(jobs)
     running: dict[Future[list[Record | str]], tuple[list[Cell], ProcessPoolExecutor]] = {}
-    with _pools() as pools:
+    pools: list[ProcessPoolExecutor] = []
 
-        def start(job: list[Cell], pool: ProcessPoolExecutor | None) -> None:
-            if pool is None:
-                pools.append(pool := ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD))
-            running[pool.submit(_compute, job)] = job, pool
+    def start(job: list[Cell], pool: ProcessPoolExecutor | None) -> None:
+        if pool is None:
+            pools.append(pool := ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD))
+        running[pool.submit(_compute, job)] = job, pool
 
+    try:
         for job in itertools.islice(waiting, workers):
             start(job, None)
         while running:
@@ -124,16 +124,9 @@ def _on_local_processes(jobs: list[list[Cell]], workers: int) -> Iterator[tuple[
             if following := next(waiting, None):
                 start(following, None if future.exception() else pool)
             yield job, _results(future, job)
-
-
-@contextmanager
-def _pools() -> Iterator[list[ProcessPoolExecutor]]:
-    pools: list[ProcessPoolExecutor] = []
-    try:
-        yield pools
     finally:
         for pool in pools:
-            pool.shutdown(kill_workers=True)
+            pool.shutdown(kill_workers=bool(running))
 
 
 def _results(future: Future[list[Record | str]], job: list[Cell]) -> list[Record | str]:

@@ -71,7 +71,7 @@ def value_head(targets: Any = "reward", discounts: float | Sequence[float] = (0.
 
     Its bins are few: cross-entropy over many pays as much for refining one target as for starting another.
     """
-    return Head(targets, discounts=discounts, **{"bins": 5, "weight": 16.0, **options})
+    return Head(targets, discounts=discounts, **{"bins": 5, "weight": 32.0, **options})
 
 
 def named_heads(heads: Any) -> dict[str, Head]:

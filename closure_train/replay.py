@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from closure_theory import data as episode_data
 from closure_theory.data.episodes import Episodes, as_episodes
+from closure_theory.data.matching import aligned
 from closure_theory.numerics.checks import Array
 from closure_train.models.heads import Standardiser
 from closure_train.models.rssm import RSSM
@@ -142,7 +143,7 @@ def _targets(episodes: Episodes, head: Head, name: str) -> list[Array]:
         )
     else:
         found = given
-    targets = [rows.astype(float) for rows in _aligned(found, episodes.observations, f"the targets of {name!r}")]
+    targets = [rows.astype(float) for rows in _aligned(found, episodes.observations, f"the head {name!r}")]
     if isinstance(given, str) and given == "reward":
         targets = [np.vstack([np.full_like(rows[:1], np.nan), rows]) for rows in targets]
     if head.discounts is not None:
@@ -171,15 +172,7 @@ def _values(rewards: Array, discounts: Array, terminated: bool) -> Array:
 
 
 def _aligned(values: Any, observations: Arrays, name: str) -> list[NDArray[Any]]:
-    episodes = as_episodes(values, name)
-    if len(episodes) != len(observations):
-        raise ValueError(f"{name} cover {len(episodes)} episodes, and the observations {len(observations)}")
-    for index, (episode, observed) in enumerate(zip(episodes, observations, strict=True)):
-        if len(episode) != len(observed):
-            raise ValueError(
-                f"{name} have {len(episode)} steps in episode {index}, and the observations {len(observed)}"
-            )
-    return episodes
+    return aligned({"observations": observations, name: as_episodes(values, name)})[name]
 
 
 def _require_finite(arrays: Arrays, name: str) -> None:

@@ -107,10 +107,10 @@ def test_testbed_values_and_shuffled_labels():
     ("change", "heads", "message"),
     [
         ({"observations": [np.full((3, 1), np.nan)] * 2}, None, "observations must be finite.*episode 0"),
-        ({"actions": [np.zeros((2, 1))] * 2}, None, "actions have 2 steps"),
+        ({"actions": [np.zeros((5, 1))] * 2}, None, "actions.*5"),
         ({}, "query", "the episodes have none"),
         ({}, 2, "on episodes"),
-        ({}, [np.zeros((3, 1))], "cover 1 episodes"),
+        ({}, [np.zeros((3, 1))], "the head 'target' has.*must match"),
         ({}, value_head(discounts=0.99), "cut off too soon"),
         ({}, Head("reward", weight=(1, 2)), "one for each of 1"),
     ],

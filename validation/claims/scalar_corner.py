@@ -14,7 +14,7 @@ def cells(preset: str) -> dict[str, Cell]:
         "regression scalar": Head(ALIGNED),
         "full": Head(4),
         "placebo": Head(np.eye(4, 8, 4)),
-        "first attempt": value_head(ALIGNED, 0.5),
+        "first attempt": value_head(ALIGNED, 0.5, weight=16.0),
     }
     return {label: pixel_cell(preset, head) for label, head in heads.items()}
 

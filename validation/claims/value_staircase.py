@@ -10,9 +10,9 @@ DISCOUNTS = (0.0, 0.3, 0.5, 0.7)
 
 
 def cells(preset: str) -> dict[tuple[str, int], Cell]:
-    heads = {("value", d): value_head(d, DISCOUNTS[:d]) for d in DIMENSIONS}
+    heads = {("value", d): value_head(d, DISCOUNTS[:d], weight=16.0) for d in DIMENSIONS}
     heads |= {("regression", d): Head(d) for d in DIMENSIONS}
-    heads["255 bins", 4] = value_head(4, DISCOUNTS, bins=255, limit=20.0)
+    heads["255 bins", 4] = value_head(4, DISCOUNTS, weight=16.0, bins=255, limit=20.0)
     return {label: pixel_cell(preset, head) for label, head in heads.items()}
 
 
