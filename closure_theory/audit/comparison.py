@@ -114,9 +114,8 @@ def _resampled(values: Any, name: str, rng: np.random.Generator) -> Array:
 
 def _spearman(first: Array, second: Array) -> Array:
     """The rank correlation of each row of `first` with that of `second`."""
-    from scipy.stats import rankdata
-
-    x, y = (rankdata(values, axis=1) - (values.shape[1] + 1) / 2 for values in (first, second))
+    # Twice the centred ranks, ties averaged: importing scipy.stats would cost far more than the comparison.
+    x, y = (sum((np.sign(rows - one[:, None]) for one in rows.T), np.zeros(1)) for rows in (first, second))
     with np.errstate(invalid="ignore"):
         return (x * y).sum(axis=1) / np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1))
 
