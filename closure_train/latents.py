@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from closure_theory.numerics.checks import Seed, to_numpy
-from closure_train.models.rssm import RSSM
+from closure_train.models.rssm import RSSM, State
 from closure_train.replay import checked_episodes, windows
 
 _EPISODES_AT_ONCE = 256
@@ -57,7 +57,7 @@ def filter_episodes(model: RSSM, episodes: Any, *, sample: bool = True, rng: See
                 state = model.start(observation, noise=sample and noise.to(device))
             else:
                 action = None if data.actions is None else rows(data.actions, running, time - 1)
-                state = state._make(values[: len(running)] for values in state)
+                state = State(*(values[: len(running)] for values in state))
                 state = model.step(state, action, observation, noise=sample and noise.to(device))
             z[first_rows[running] + time], h[first_rows[running] + time] = state.z.cpu(), state.h.cpu()
     return Latents(np.split(z, first_rows[1:]), np.split(h, first_rows[1:]))

@@ -149,7 +149,7 @@ class Testbed:
         # Mehler's formula: term n of two lifts covaries as the nth power of their inputs' correlation.
         correlation = self._mixing.T @ self._mixing
         covariance = sum(np.outer(term, term) * correlation**n for n, term in enumerate(series))
-        span = np.linalg.qr(self.basis.T, mode="r").T / math.sqrt(self.basis.shape[1])
+        span = np.transpose(np.linalg.qr(self.basis.T, mode="r")) / math.sqrt(self.basis.shape[1])
         return span.T @ covariance @ span, (self._mixing * series[1]) @ span
 
     @functools.cached_property

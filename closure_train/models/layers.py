@@ -17,10 +17,12 @@ class Dense(nn.Module):
     Weights have the variance `gain`² / inputs; the default matches that of `nn.Linear`.
     """
 
+    bias: Tensor
+
     def __init__(self, inputs: int, outputs: int, gain: float = 3**-0.5, *, bias: bool = True) -> None:
         super().__init__()
         self.weight = nn.Parameter(fan_in_normal((inputs, outputs), inputs, gain))
-        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+        self.register_parameter("bias", nn.Parameter(torch.zeros(outputs)) if bias else None)
 
     def forward(self, x: Tensor) -> Tensor:
         y = x.flatten(0, -2) @ self.weight
