@@ -30,7 +30,7 @@ def run() -> Iterator[Comparison]:
     for case, testbed, preset, steps, target in [
         ("64 × 64 frames", blobs(), "pixels", 300, 3.0),
         ("128 × 128 frames", blobs(size=128), "pixels", 100, 3.0),
-        ("vectors", vectors(), "vectors", 600, 2.0),
+        ("vectors", vectors(), "vectors", 600, 3.0),
     ]:
         ours, plain = best_seconds(swept(testbed, preset, steps), plain_cell(testbed, preset, steps), budget=0)
         note = f"{steps} steps and the probe; a {_CELLS}th of a sweep of {_CELLS} cells"
