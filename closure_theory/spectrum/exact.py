@@ -42,12 +42,14 @@ def exact_rank(A: Any, C: Any, H: float = math.inf, Q: Any = None) -> int:
 
 def _krylov_rows(rows: Any, step: Any, terms: float) -> Any:
     """A basis of the span of rows, rows · step, … up to `terms` terms."""
-    basis = rows[:0, :]
-    for _ in range(int(terms)):
-        reduced, pivots = rows.vstack(basis * step).rref()
-        if len(pivots) == basis.shape[0]:
-            break
-        basis = reduced[: len(pivots), :]
+    basis, newest, size = rows[:0, :], rows, step.shape[0]
+    for done in range(1, int(terms) + 1):
+        basis, newest = basis.vstack(newest), newest * step
+        # Elimination is the costly part, so it runs only at powers of two and at the end, and keeps rows unreduced.
+        if done == terms or done.bit_count() == 1:
+            basis = basis.extract(list(basis.transpose().rref()[1]), list(range(size)))
+            if basis.shape[0] == size:
+                return step.eye(size, step.domain).to_dense()
     return basis
 
 
