@@ -49,7 +49,7 @@ def load_system(path: str | os.PathLike[str], *, dt: float | None = None) -> Sys
     matrices = {key: matrix for key, matrix in matrices.items() if matrix.size}
     for key in ("A", "C"):
         if key not in matrices:
-            raise ValueError(f"{path} has no matrix {key}; it holds {', '.join(list(stored)[:20]) or 'nothing'}")
+            raise ValueError(f"{path} has no matrix {key}; it holds {listed(list(stored), 20) or 'nothing'}")
     for key in matrices.keys() & _COVARIANCES:
         # MATLAB has no numbers or vectors, only 1 × n matrices. The stored type tells how much rounding to allow.
         matrices[key] = np.squeeze(matrices[key].astype(np.float32 if _is_single(values[key]) else float))
@@ -86,6 +86,9 @@ def _names(stored: Mapping[str, Any], path: Path) -> dict[str, str]:
     names = {}
     for key in _KEYS:
         matches = [name for name in stored if name.rpartition("/")[2].strip().lower() == key.lower()]
+        if "A" in stored and len(key) == 1:
+            # In a saved workspace, a number called q or r beside the matrix A is a size or a loop's counter.
+            matches = [name for name in matches if not name.islower() or np.size(stored[name]) > 1]
         if len(matches) > 1 and key not in matches:
             raise ValueError(f"{path} has several entries that could be {key}: {listed(matches)}. Keep one")
         if matches:
@@ -93,7 +96,7 @@ def _names(stored: Mapping[str, Any], path: Path) -> dict[str, str]:
     return names
 
 
-def _remove_mass_matrix(matrices: dict[str, Array]) -> None:
+def _remove_mass_matrix(matrices: dict[str, Any]) -> None:
     size = len(matrices["A"])
     E = as_matrix(matrices.pop("E"), "E", rows=size, columns=size)
     try:

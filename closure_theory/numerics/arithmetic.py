@@ -109,15 +109,16 @@ class Double:
             return lapack.dgeqrf(rows)[0][:width] * _upper_triangle(width)
         return np.tril(lapack.dgeqrt(_qr_block(width), rows)[0][:width].T).T
 
-    def congruence(self, gram: Matrix, power: Matrix) -> Matrix:
-        """powerᵀ gram power, for a positive definite `gram`."""
+    def doubled(self, gram: Matrix, power: Matrix) -> Matrix:
+        """gram + powerᵀ gram power, written over the positive definite `gram`. Only lower triangles count."""
         if len(gram) < _TRIANGULAR_SIZE:
-            return power.T.dot(gram).dot(power)
-        rows = blas.dtrmm(1.0, self._cholesky(gram), power)
-        return rows.T @ rows
+            gram += power.T.dot(gram).dot(power)
+            return gram
+        moved = blas.dtrmm(1.0, self._cholesky(gram), power, lower=1, trans_a=1)
+        return blas.dsyrk(1.0, moved, beta=1.0, c=gram, trans=1, lower=1, overwrite_c=1)
 
     def root(self, gram: Matrix, reference: Array) -> tuple[Matrix, Any]:
-        """The upper Cholesky factor and its loss. `reference` is the size of the terms in each diagonal entry."""
+        """The lower Cholesky factor and its loss. `reference` is the size of the terms in each diagonal entry."""
         factor = self._cholesky(gram)
         loss = (reference / factor.diagonal(0, -2, -1) ** 2).max(axis=-1)
         self.lose(loss)
@@ -125,7 +126,7 @@ class Double:
 
     def whiten(self, covariance: Matrix, rows: Matrix, reference: Array) -> Matrix:
         """X rows, where X covariance Xᵀ = I. Directions without variance are left out, or refused."""
-        return blas.dtrsm(1.0, self.root(covariance, reference)[0], rows, trans_a=1)
+        return blas.dtrsm(1.0, self.root(covariance, reference)[0], rows.T, side=1, lower=1, trans_a=1).T
 
     def principal_axes(self, matrix: Matrix) -> Array:
         """Rows that set `matrix`'s large directions apart from its small ones, where that is worth the time."""
@@ -134,13 +135,14 @@ class Double:
     def singular_values(self, matrix: Matrix) -> Array:
         if not matrix.size:
             return np.zeros(0)
-        _, values, _, failed = lapack.dgesdd(matrix.T, compute_uv=0, lwork=_svd_workspace(*matrix.shape))
+        tall = matrix if len(matrix) > matrix.shape[1] else matrix.T
+        _, values, _, failed = lapack.dgesdd(tall, compute_uv=0, lwork=_svd_workspace(*tall.shape))
         if failed:
             raise DigitsLost
         return values
 
     def _cholesky(self, gram: Array) -> Array:
-        factor, failed = lapack.dpotrf(gram.T)
+        factor, failed = lapack.dpotrf(gram, lower=1)
         if failed:
             raise DigitsLost
         return factor
@@ -168,12 +170,12 @@ class Stacked(Double):
     def compress(self, rows: Matrix) -> Matrix:
         return np.linalg.qr(rows, mode="r") if rows.shape[-2] > rows.shape[-1] else rows
 
-    def congruence(self, gram: Matrix, power: Matrix) -> Matrix:
-        return power.mT @ gram @ power
+    def doubled(self, gram: Matrix, power: Matrix) -> Matrix:
+        return gram + power.mT @ gram @ power
 
     def whiten(self, covariance: Matrix, rows: Matrix, reference: Array) -> Matrix:
         # numpy has no stacked triangular solve, and substitution by rows is faster than its general one.
-        lower = self.root(covariance, reference)[0].mT
+        lower = self.root(covariance, reference)[0]
         solved = np.array(rows)
         for i in range(lower.shape[-1]):
             if i:
@@ -188,7 +190,7 @@ class Stacked(Double):
 
     def _cholesky(self, gram: Array) -> Array:
         try:
-            return np.linalg.cholesky(gram).mT
+            return np.linalg.cholesky(gram)
         except np.linalg.LinAlgError:
             # numpy does not say which matrix failed. Its NaN factor becomes an infinite loss.
             if len(gram) == 1:
@@ -269,7 +271,7 @@ class Careful(Double):
         whitener = (vectors[:, kept] / np.sqrt(variances[kept])).T
         covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
         if variances[kept].min(initial=1.0) < 1e-3:
-            whitener = np.linalg.inv(self._cholesky(covariance.high)).T
+            whitener = np.linalg.inv(self._cholesky(covariance.high))
             covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
         return _polished(covariance, rows)
 
@@ -315,4 +317,4 @@ def _upper_triangle(size: int) -> Array:
 
 @functools.lru_cache(maxsize=256)
 def _svd_workspace(rows: int, columns: int) -> int:
-    return int(lapack.dgesdd_lwork(columns, rows, compute_uv=0)[0])
+    return int(lapack.dgesdd_lwork(rows, columns, compute_uv=0)[0])

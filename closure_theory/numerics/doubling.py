@@ -49,11 +49,11 @@ def squarings(
     """
     powers, norms = [A], [ar.squared_norm(A)]
     size, squares = A.shape[-1], ar.squares(A)
-    terms = 2
+    # The norm of a square is at most the square of the norm, so the first negligible power is never formed.
+    terms, squares_to_nothing = 2, math.sqrt(ar.negligible)
     while terms <= horizon:
-        # The norm of a square is at most the square of the norm, so the first negligible power is never formed.
         # Before all states are reached, a term matters by its own size; after that, only by its square.
-        small = math.sqrt(ar.negligible) if terms >= size or not spreads else ar.negligible
+        small = squares_to_nothing if terms >= size or not spreads else ar.negligible
         if terms >= span and ar.all(norms[-1] < small):
             break
         if horizon == math.inf and len(powers) == ar.most_squarings:
@@ -92,8 +92,9 @@ def gramian_factor(ar: Double, rows: Matrix, powers: list[Matrix]) -> tuple[Matr
             moved = rows @ powers[0]
             gram = rows.mT @ rows + moved.mT @ moved
             for power in powers[1:]:
-                gram += ar.congruence(gram, power)
-            return ar.root(gram, diagonal(gram))
+                gram = ar.doubled(gram, power)
+            lower, loss = ar.root(gram, diagonal(gram))
+            return lower.mT, loss
     return stacked_rows(ar, rows, powers, math.inf), 1.0
 
 

@@ -17,7 +17,7 @@ _DOUBTFUL_LOSS = 1e16
 _AGREEMENT = 1e-7
 # Above this size a marginal A is cheaper to find by its eigenvalues than by its powers.
 _LARGE = 150
-_MATRICES_HELD = {Double: 48, Careful: 260}
+_EXTENDED_MATRICES_HELD = 260
 
 
 class IllConditioned(ValueError):
@@ -39,7 +39,6 @@ def with_enough_digits(
     """
     size = len(A)
     with np.errstate(all="ignore"):
-        require_memory(8 * size**2 * _MATRICES_HELD[Double], f"a system of {size:,} states", "Reduce the model first.")
         try:
             return compute(Double(), A)
         except DigitsLost:
@@ -48,7 +47,7 @@ def with_enough_digits(
         if try_mixed:
             with contextlib.suppress(DigitsLost):
                 return compute(Mixed(), Extended(A))
-        require_memory(8 * size**2 * _MATRICES_HELD[Careful], f"extended precision for {size:,} states")
+        require_memory(8 * size**2 * _EXTENDED_MATRICES_HELD, f"extended precision for {size:,} states")
         try:
             careful = Careful()
             answer = compute(careful, Extended(A))

@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
 from closure_theory.numerics.checks import Array
@@ -34,6 +35,8 @@ class Filter:
     """The Kalman filter of `state` for the outputs C z + v, with Cov v = output_noiseᵀ output_noise."""
 
     def __init__(self, ar: Double, state: ScaledState, C: Matrix, output_noise: Matrix, *, definite: bool) -> None:
+        if len(C.shape) == 2 and C.shape[0] > C.shape[1] + output_noise.shape[0]:
+            C, output_noise = _spanning_outputs(ar, C, output_noise)
         self.ar, self.state, self.C, self.output_noise, self.definite = ar, state, C, output_noise, definite
         self.start = None if definite else ar.lift(_start_factor(ar, state))
         spread = state.noise if self.start is None else ar.stack(self.start @ state.powers[0].mT, state.noise)
@@ -118,6 +121,14 @@ class Filter:
         if self.definite and whitened.shape[-2] < rows.shape[-2]:
             raise DigitsLost
         return whitened
+
+
+def _spanning_outputs(ar: Double, C: Matrix, output_noise: Matrix) -> tuple[Matrix, Matrix]:
+    """No more outputs than there are states and noise sources. The others are combinations of these."""
+    sources = np.vstack([ar.round(C).T, ar.round(output_noise)])
+    lengths = np.linalg.norm(sources, axis=0)
+    _, order = scipy.linalg.qr(sources / np.where(lengths > 0, lengths, 1), mode="r", pivoting=True, check_finite=False)
+    return C[order[: len(sources)]], output_noise[:, order[: len(sources)]]
 
 
 def _start_factor(ar: Double, state: ScaledState) -> Array:

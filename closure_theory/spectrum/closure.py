@@ -1,12 +1,11 @@
 """`closure_spectrum`: the exact spectrum of a linear-Gaussian system."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 
 from closure_theory.spectrum.single import as_horizon, system_spectrum
-from closure_theory.spectrum.sources import closed_loop, open_loop, unpack_model
+from closure_theory.spectrum.sources import after_model, closed_loop, open_loop
 from closure_theory.spectrum.stack import stack_spectrum
 
 
@@ -48,8 +47,7 @@ def closure_spectrum(
     Returns:
         A `SystemSpectrum`, or a `SpectrumStack` for a stack.
     """
-    if H is None and isinstance(C, numbers.Real) and unpack_model(A) is not None:
-        C, H = None, C
+    C, H = after_model(A, C, H)
     horizon = as_horizon(H)
     if _is_stack(A):
         if any(

@@ -14,13 +14,14 @@ def exact_rank(A: Any, C: Any, H: float = math.inf, Q: Any = None) -> int:
     """The rank of [CA; …; CA^H] on the states that the noise reaches, in exact arithmetic.
 
     Entries may be integers, fractions, sympy expressions or floats; a float is read as the decimal that it prints
-    as, so 0.1 is 1/10. With symbols the rank is the generic one. A need not be stable.
+    as, so 0.1 is 1/10. With symbols the rank is the generic one. Algebraic, trigonometric and
+    hyperbolic identities are honoured; other functions count as independent symbols. A need not be stable.
 
     Args:
         A: the transition matrix.
         C: the query.
         H: the horizon.
-        Q: the noise's covariance, or any matrix whose columns span its range. By default the identity.
+        Q: the noise's covariance, or any matrix whose columns span its range; a number or a vector is a diagonal.
     """
     import sympy
     from sympy.polys.matrices import DomainMatrix
@@ -28,7 +29,9 @@ def exact_rank(A: Any, C: Any, H: float = math.inf, Q: Any = None) -> int:
     horizon = as_horizon(H)
     transition, query = _exact(A, "A"), _exact(C, "C")
     size = transition.rows
-    noise = sympy.eye(size) if Q is None else _exact(Q, "Q")
+    noise = _exact(1 if Q is None else Q, "Q")
+    if len(np.shape(Q)) < 2:
+        noise = sympy.diag(*(list(noise) * size if len(noise) == 1 else noise))
     if not transition.cols == query.cols == noise.rows == size:
         shapes = f"{transition.shape}, {query.shape} and {noise.shape}"
         raise ValueError(f"A, C and Q must have shapes (n, n), (any, n) and (n, any), found {shapes}")
@@ -54,14 +57,15 @@ def _krylov_rows(rows: Any, step: Any, terms: float) -> Any:
 
 
 def _rational_in_half_angles(entry: Any) -> Any:
-    """Sines and cosines of a symbolic angle through tan(θ/2), so that sin² + cos² = 1 needs no simplification."""
+    """Sines and cosines through tan(θ/2), and likewise hyperbolic ones, so that sin² + cos² = 1 is plain algebra."""
     import sympy
 
-    if not entry.free_symbols:
+    if entry.is_Rational:
         return entry
-    return sympy.expand_trig(entry).replace(
-        lambda part: isinstance(part, sympy.sin | sympy.cos) and part.free_symbols, lambda part: part.rewrite(sympy.tan)
-    )
+    entry = sympy.expand_trig(entry)
+    for pair, half in (((sympy.sin, sympy.cos), sympy.tan), ((sympy.sinh, sympy.cosh), sympy.tanh)):
+        entry = entry.xreplace({part: part.rewrite(half) for part in entry.atoms(*pair) if not part.is_algebraic})
+    return entry
 
 
 def _exact(matrix: Any, name: str) -> Any:
@@ -69,7 +73,11 @@ def _exact(matrix: Any, name: str) -> Any:
 
     if max(np.shape(matrix), default=1) > _MOST_STATES:
         raise ValueError(f"exact_rank takes at most {_MOST_STATES} rows and columns; {name} has {np.shape(matrix)}")
-    entries = np.array(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=object, ndmin=2)
+    matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    if isinstance(matrix, np.ndarray) and matrix.dtype.kind in "bf":
+        # Through text, so that a float32 0.1 is 0.1 too.
+        matrix = (matrix * 1).astype(str).astype(float)
+    entries = np.array(matrix, dtype=object, ndmin=2)
     try:
         # strict: text is never parsed, since parsing executes it.
         exact = sympy.Matrix([[sympy.sympify(entry, strict=True) for entry in row] for row in entries])

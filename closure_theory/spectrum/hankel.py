@@ -15,7 +15,7 @@ from closure_theory.numerics.gramians import stationary_state
 from closure_theory.numerics.precision import with_enough_digits
 from closure_theory.spectrum.solve import padded, product_singular_values
 from closure_theory.spectrum.sources import unpack_model
-from closure_theory.spectrum.system import as_transition, check_stable
+from closure_theory.spectrum.system import as_transition, check_magnitudes, check_stable
 
 
 @dataclass(slots=True)
@@ -46,12 +46,16 @@ def as_state_space(A: Any, B: Any, C: Any, continuous: bool) -> tuple[Array, Arr
         if B is not None or C is not None or (continuous and not model.continuous):
             raise ValueError("a system object brings its own B, C and timebase, so pass it alone")
         A, B, C, continuous = model.A, model.B, model.C, model.continuous
+    if B is None or C is None:
+        raise TypeError("A, B and C are all needed, or one state-space object with inputs in their place")
     A = as_transition(A)
     return A, as_matrix(B, "B", rows=len(A)), as_matrix(C, "C", columns=len(A)), continuous
 
 
 def gramian_factors(A: Array, B: Array, C: Array, continuous: bool) -> GramianFactors:
     def compute(ar: Double, transition: Matrix) -> GramianFactors:
+        if isinstance(ar, Careful):
+            check_magnitudes(B=B.T, C=C)
         inputs, outputs, unit = ar.lift(B.T), ar.lift(C), None
         if continuous:
             transition, inputs, outputs, unit = _bilinear(ar.for_powers, transition, inputs, outputs)

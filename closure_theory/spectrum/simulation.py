@@ -10,7 +10,7 @@ from closure_theory.numerics.arithmetic import Double
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
 from closure_theory.numerics.doubling import squarings
 from closure_theory.results import Result, Summary, counted
-from closure_theory.spectrum.sources import open_loop
+from closure_theory.spectrum.sources import after_model, open_loop
 from closure_theory.spectrum.system import as_transition, close_loop, noise_factor, stationary_factor
 
 if TYPE_CHECKING:
@@ -43,26 +43,34 @@ class Simulation(Result):
 def simulate(
     A: Any,
     C: Any = None,
-    steps: int = 1000,
+    steps: int | None = None,
     Q: Any = None,
     R: Any = None,
     *,
     episodes: int | None = None,
     state_cov: Any = None,
+    B: Any = None,
+    D: Any = None,
+    action_cov: Any = None,
+    policy: Any = None,
+    dt: float | None = None,
     rng: Seed = 0,
-    **options: Any,
 ) -> Simulation:
     """Sample the system that `closure_spectrum` analyses, starting from its stationary state.
 
     Args:
-        A, C, Q, R: as for `closure_spectrum`, and likewise the `options` B, D, action_cov, policy and dt.
-        steps: the length of an episode.
+        A, C, Q, R, B, D, action_cov, policy, dt: as for `closure_spectrum`.
+        steps: the length of an episode, 1,000 by default.
         episodes: the number of independent episodes; by default one, without its own axis.
         state_cov: the covariance of the first state, which an unstable system needs.
         rng: a seed or a Generator.
     """
-    system, inputs = open_loop(A, C, Q, R, **options)
-    steps, count = as_count(steps, "steps"), 1 if episodes is None else as_count(episodes, "episodes")
+    C, steps = after_model(A, C, steps)
+    system, inputs = open_loop(A, C, Q, R, B=B, D=D, policy=policy, action_cov=action_cov, dt=dt)
+    steps, count = (
+        as_count(1000 if steps is None else steps, "steps"),
+        1 if episodes is None else as_count(episodes, "episodes"),
+    )
     size = len(system.A)
     require_memory(32.0 * count * steps * (size + len(system.C)), f"{count:,} × {steps:,} steps of {size} states")
     generator = np.random.default_rng(rng)

@@ -1,5 +1,6 @@
 """The spectrum of one checked system."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,7 @@ from closure_theory.spectrum.system import LinearSystem, check_stable, stationar
 
 # Whitening magnifies the rounding of the inputs, so correlations alone vouch only for stronger directions.
 _CORRELATION_TOLERANCE = 1e-8
-_FAINT_NOISE = 1e-8
+_FAINT_NOISE = (1e-8, 1e-6)
 _LONGEST_HORIZON = 2**53
 
 
@@ -50,7 +51,8 @@ class SystemSpectrum(ClosureSpectrum):
 
 
 def as_horizon(H: Any) -> float:
-    if isinstance(H, float | np.floating) and math.inf == H:
+    H = H.item() if getattr(H, "shape", None) == () else H
+    if isinstance(H, float) and math.inf == H:
         return math.inf
     horizon = as_count(H, "the horizon H")
     if horizon > _LONGEST_HORIZON:
@@ -60,14 +62,9 @@ def as_horizon(H: Any) -> float:
 
 def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
     """The spectrum of a checked system, to about 12 digits of its largest value or better."""
-
     outputs = len(system.C)
-    require_memory(8 * 12 * outputs**2, f"a query of {outputs:,} outputs")
-    try:
-        solution = _solution(system, horizon)
-    except IllConditioned:
-        system = _with_faint_noise(system)
-        solution = _solution(system, horizon)
+    require_memory(8 * 12 * outputs**2, "a query with so many outputs")
+    system, solution = _resolved(system, horizon)
     length = int(min(system.known_states, outputs * horizon))
     # The result must not change if the caller later writes to the arrays that were passed.
     system.A, system.C = system.A.copy(), system.C.copy()
@@ -86,11 +83,21 @@ def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
     )
 
 
+def _resolved(system: LinearSystem, horizon: float) -> tuple[LinearSystem, Solution]:
+    """The solution, and the system that it is for: the given one, or that with the faintest noise that resolves it."""
+    tried = system
+    for level in _FAINT_NOISE:
+        with contextlib.suppress(IllConditioned):
+            return tried, _solution(tried, horizon)
+        tried = _with_faint_noise(system, level)
+    return tried, _solution(tried, horizon)
+
+
 def _solution(system: LinearSystem, horizon: float) -> Solution:
     def require_stability() -> None:
         if system.state_factor is None:
             advice = "It has no stationary state: give the state's covariance (state_cov) and a finite horizon"
-            check_stable(system.A, f"{advice}, or a sampling step (dt) if A is in continuous time.")
+            check_stable(system.A, f"{advice}. Without a sampling step (dt), A is read in discrete time.")
         elif horizon == math.inf:
             check_stable(system.A, "An infinite horizon needs a stable A; use a finite one.")
 
@@ -100,7 +107,7 @@ def _solution(system: LinearSystem, horizon: float) -> Solution:
     return with_enough_digits(lambda ar, A: solve(ar, A, system, horizon), system.A, values, require_stability)
 
 
-def _with_faint_noise(system: LinearSystem) -> LinearSystem:
+def _with_faint_noise(system: LinearSystem, level: float) -> LinearSystem:
     """Noise-free outputs can reveal a state through digits that no measurement has. Hide those digits."""
     factor = system.state_factor
     if factor is None:
@@ -108,11 +115,11 @@ def _with_faint_noise(system: LinearSystem) -> LinearSystem:
     spread = np.vstack([factor, system.noise])
 
     def blurred(C: Array, noise: Array) -> Array:
-        return np.vstack([noise, np.diag(_FAINT_NOISE * np.linalg.norm(spread @ C.T, axis=0))])
+        return np.vstack([noise, np.diag(level * np.linalg.norm(spread @ C.T, axis=0))])
 
     note = (
         "The noise-free answer depends on more than 30 digits, so each output was given noise of "
-        f"{_FAINT_NOISE:g} times its standard deviation."
+        f"{level:g} times its standard deviation."
     )
     return replace(
         system,

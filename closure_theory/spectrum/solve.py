@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from closure_theory.numerics.arithmetic import Double, Matrix, Stacked
+from closure_theory.numerics.arithmetic import Careful, Double, Matrix, Stacked
 from closure_theory.numerics.checks import EPS, Array
 from closure_theory.numerics.doubling import column_squares, diagonal, gramian_factor, identity, repeat, stacked_rows
 from closure_theory.numerics.gramians import ScaledState, given_state, stationary_state
 from closure_theory.numerics.riccati import Filter
 from closure_theory.spectrum.result import Prediction
-from closure_theory.spectrum.system import LinearSystem
+from closure_theory.spectrum.system import LinearSystem, check_magnitudes
 
 
 @dataclass(slots=True)
@@ -31,6 +31,8 @@ class Solution:
 def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Solution:
     """The spectrum of `system`, whose transition is passed as `A` in the arithmetic's own form."""
     outputs, size = system.C.shape[-2:]
+    if isinstance(ar, Careful):
+        check_magnitudes(C=system.C, Q=system.noise, R=system.output_noise)
     # A short future is cheaper to whiten whole than by doubling.
     most_rows = 2 * size + 16 if isinstance(ar, Stacked) else 2 * size + 220
     short = ar.forms_gramians and system.state_factor is None and outputs * horizon <= most_rows
@@ -68,6 +70,9 @@ def solve(ar: Double, A: Matrix, system: LinearSystem, horizon: float) -> Soluti
             if known is not state.factor:
                 residual += ar.unexplained(ar.product(observability, state.factor.mT), 1, predictable)
         variance = residual + ar.squared_norm(predictable)
+        if not isinstance(ar, Careful):
+            # A low floor is the small difference of two sums.
+            ar.lose(ar.larger(variance / abs(residual), dimension / abs(whitened_residual)))
     maps = state.map_from_x(whitened), state.map_from_x(observability), state.factor_for_x(known)
     return Solution(
         correlations, hankel, dimension, variance, whitened_residual, residual, Prediction(*map(ar.round, maps))
@@ -100,7 +105,8 @@ def product_singular_values(ar: Double, product: Matrix, rows: Matrix, state: Sc
     values = ar.singular_values(product)
     terms = np.vecdot(column_squares(ar.round(rows)), state.variances) ** 0.5
     largest = values.T[0] if values.shape[-1] else 0.0
-    ar.lose(terms / ar.larger(largest, EPS * terms + 1e-300))
+    # Below 1e-150 the squares that were summed on the way have underflowed.
+    ar.lose(ar.larger(terms, 1e-146 * (largest > 0)) / ar.larger(largest, EPS * terms + 1e-300))
     # All that is left is the rounding of the inputs: the future does not depend on the state.
     return values if ar.forms_gramians or largest > 16 * EPS * terms else np.zeros_like(values)
 

@@ -25,6 +25,7 @@ class Model:
     D: Any = None
     Q: Any = None
     continuous: bool = False
+    step: Any = None
     note: str = ""
 
 
@@ -48,7 +49,12 @@ def unpack_model(model: Any) -> Model | None:
     if model.dt is None and hasattr(model, "isdtime"):
         raise ValueError("this python-control system has no timebase; set its dt to 0 (continuous) or to its step")
     B, D = (model.B, model.D) if np.size(model.B) else (None, None)
-    return Model(model.A, model.C, B, D, continuous=not model.dt)
+    return Model(model.A, model.C, B, D, continuous=not model.dt, step=model.dt)
+
+
+def after_model(A: Any, C: Any, following: Any) -> tuple[Any, Any]:
+    """C and the argument that follows it. A model brings its own C, so a lone second argument is the following one."""
+    return (None, C) if following is None and unpack_model(A) is not None else (C, following)
 
 
 def open_loop(
@@ -66,6 +72,8 @@ def open_loop(
     """The checked system in discrete time, and its inputs if it has any."""
     notes: list[str] = []
     if (model := unpack_model(A)) is not None:
+        if not model.continuous and dt == model.step:
+            dt = None
         if model.continuous != (dt is not None):
             advice = "pass its sampling step as dt=" if model.continuous else "leave out dt="
             raise ValueError(f"this system is in {'continuous' if model.continuous else 'discrete'} time: {advice}")
@@ -76,7 +84,7 @@ def open_loop(
     A = as_transition(A)
     C = as_matrix(C, "C", columns=len(A))
     inputs = as_inputs(len(A), len(C), B, D, policy, action_cov)
-    explores = inputs is not None and len(inputs.exploration) > 0
+    explores = inputs is not None and bool((inputs.exploration @ inputs.B.T).any())
     noise = identity(len(A)) if Q is None and not explores else noise_factor(Q, "Q", len(A))
     if explores and (Q is None or action_cov is None):
         inputs_are = "white noise of unit variance" if action_cov is None else "white noise of covariance action_cov"

@@ -1,5 +1,6 @@
 """How a system's spectrum moves with the horizon."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,12 @@ from closure_theory.numerics.checks import as_number
 from closure_theory.results import Result, Summary, counted
 from closure_theory.spectrum.closure import closure_spectrum
 from closure_theory.spectrum.single import SystemSpectrum, as_horizon
+from closure_theory.spectrum.sources import after_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_HORIZONS = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,12 +63,16 @@ class HorizonSweep(Result):
 
 
 def horizon_sweep(
-    A: Any, C: Any = None, horizons: Iterable[float] = (), *, share: float = 0.99, **options: Any
+    A: Any, C: Any = None, horizons: Iterable[float] | None = None, *, share: float = 0.99, **options: Any
 ) -> HorizonSweep:
     """The closure spectrum of one system at several `horizons`. `options` are those of `closure_spectrum`."""
-    ascending = sorted({as_horizon(horizon) for horizon in horizons})
-    if not ascending:
-        raise ValueError("horizons must hold at least one horizon")
+    C, horizons = after_model(A, C, horizons)
+    if not isinstance(horizons, Iterable):
+        raise TypeError(f"horizons must be a list such as [1, 10, 100], found {horizons!r}")
+    listed = list(itertools.islice(horizons, _MOST_HORIZONS + 1))
+    if not 0 < len(listed) <= _MOST_HORIZONS:
+        raise ValueError(f"horizons must hold from 1 to {_MOST_HORIZONS:,} horizons")
+    ascending = sorted(set(map(as_horizon, listed)))
     spectra = tuple(closure_spectrum(A, C, horizon, **options) for horizon in ascending)
     if not isinstance(spectra[0], SystemSpectrum):
         raise ValueError("a horizon sweep takes one system, not a stack")

@@ -49,9 +49,7 @@ class LinearSystem:
 
 
 def as_transition(A: Any) -> Array:
-    shape: tuple[int, ...] = getattr(A, "shape", ())
-    if len(shape) == 2:
-        require_memory(8 * 48 * shape[0] * shape[1], f"A of shape {tuple(shape)}", "Reduce the model first.")
+    require_memory(8 * 48 * math.prod(getattr(A, "shape", ())), "a system of this size", "Reduce the model first.")
     matrix = as_matrix(A, "A")
     if len(matrix) != matrix.shape[1]:
         raise ValueError(f"A must be a square matrix, found shape {np.shape(A)}")
@@ -141,6 +139,14 @@ def stationary_factor(A: Array, noise: Array, advice: str) -> Array:
         return ar.round(state.factor_for_x(state.factor))
 
     return with_enough_digits(compute, A, lambda factor: [column_squares(factor)], lambda: check_stable(A, advice))
+
+
+def check_magnitudes(**factors: Array) -> None:
+    """Refuse rows so large or small that the squares of their products would leave the range of float64."""
+    for name, factor in factors.items():
+        sizes = abs(factor).max(axis=1, initial=0.0)
+        if len(extreme := sizes[(sizes > 0) & ((sizes < 1e-70) | (sizes > 1e70))]):
+            raise ValueError(f"the scale of {name} is {extreme[0]:.0e}; change units to bring it within 1e-70 to 1e70")
 
 
 def check_stable(A: Array, advice: str, *, continuous: bool = False) -> None:

@@ -32,7 +32,7 @@ def save(path, content):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("plain.json", {"A": A, "C": C[0], "Q": [1, 2], "R": 0.1, "B": None, "name": "plant"}),
+        ("plain.json", {"A": A, "C": C[0], "Q": [1, 2], "R": 0.1, "B": None, "d": 3, "e": 2.7, "name": "plant"}),
         ("lower.npz", {"a": A, "c": C, "q": np.diag([1, 2]), "r": [[0.1]], "Ts": 0.01}),
         ("struct.mat", {"sys": {"A": scipy.sparse.csc_matrix(A), "C": C, "D": []}, "Q": [1, 2], "R": 0.1}),
         ("mass.mat", {"E": E, "A": E @ A, "C": C, "Q": E @ np.diag([1, 2]) @ E.T, "R": 0.1}),

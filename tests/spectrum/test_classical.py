@@ -82,6 +82,8 @@ def test_exact_rank_sees_what_rounding_hides():
     half = Fraction(1, 2)
     assert exact_rank([[half, 0], [0, half + Fraction(1, 10**40)]], [1, 1]) == 2
     assert exact_rank(np.diag([0.1, 0.1]), [1, 1]) == 1
+    assert exact_rank(np.float32([[0.1, 0.3], [0.2, 0.6]]), np.eye(2, dtype=bool), Q=1) == 1
+    assert exact_rank(np.diag([0.1, 0.2]), [1, 1], Q=[1, 0]) == 1
     assert exact_rank([[0.1, 0.2], [0.3, 0]], [1, -1], Q=[[1], [1]]) == 0
     assert exact_rank(np.eye(4, k=1, dtype=int), [1, 0, 0, 0], 2) == 2
 
@@ -92,6 +94,8 @@ def test_exact_rank_of_symbolic_systems():
     assert exact_rank(sympy.diag(a, b, a), [1, 1, 1]) == 2
     assert exact_rank([[cos, -sin], [sin, cos]], [1, 0]) == 2
     assert exact_rank(sympy.diag(cos**2 + sin**2, 1), [1, 1]) == 1
+    assert exact_rank(sympy.diag(sympy.cosh(a) ** 2 - sympy.sinh(a) ** 2, 1), [1, 1]) == 1
+    assert exact_rank(sympy.diag(sympy.cos(1) ** 2 + sympy.sin(1) ** 2, 1), [1, 1]) == 1
     assert exact_rank([[0, 1], [2, 0]], [root, 1]) == 1
     with pytest.raises(TypeError, match="numbers or sympy expressions"):
         exact_rank([["print(1)"]], [1])

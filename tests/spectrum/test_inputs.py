@@ -58,7 +58,7 @@ def test_continuous_objects_need_a_step():
     with pytest.raises(ValueError, match="continuous time: pass its sampling step"):
         closure_spectrum(system, H=5)
     with pytest.raises(ValueError, match="leave out dt"):
-        closure_spectrum(system.to_discrete(0.3), H=5, dt=0.3)
+        closure_spectrum(system.to_discrete(0.3), H=5, dt=0.6)
 
 
 def test_sampling_keeps_the_stationary_covariance_of_a_stiff_system():
@@ -181,3 +181,25 @@ def test_every_result_prints_plots_and_is_strict_json(make):
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"] == repr(result).splitlines()[-1]
     assert "<table>" in result._repr_html_()
     assert result.plot().has_data()
+
+
+def test_a_model_stands_for_both_matrices():
+    model = scipy.signal.dlti([1], [1, -0.5], dt=0.1)
+    assert simulate(model, 30).query.shape == (30, 1)
+    assert horizon_sweep(model, [1, 2], dt=0.1).horizons == [1, 2]
+
+
+def test_inputs_that_push_nothing_leave_the_default_noise():
+    same(closure_spectrum(A, C, np.array(5), B=np.zeros((3, 1))), closure_spectrum(A, C, 5))
+
+
+def test_thousands_of_noise_free_outputs_are_as_good_as_the_state():
+    spectrum = closure_spectrum(A, np.random.default_rng(0).normal(size=(2000, 3)), 50)
+    np.testing.assert_allclose(spectrum.correlations, closure_spectrum(A, np.eye(3), 50).correlations, atol=1e-12)
+    assert spectrum.query_dimension == 150
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e-158, 1e160])
+def test_scales_whose_squares_leave_float64_are_refused(scale):
+    with pytest.raises(ValueError, match="the scale of C"):
+        closure_spectrum(A, C * scale, 5)
