@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.audit.scores import CONFIDENCE
+from closure_theory.defaults import CONFIDENCE
 from closure_theory.numerics.checks import Array
 from closure_theory.results import Result
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from closure_theory.audit.anchors import AnchorErrors, anchor_units, bootstrap_means, central_interval
-from closure_theory.audit.scores import CONFIDENCE
+from closure_theory.defaults import CONFIDENCE
 from closure_theory.numerics.checks import Array, Seed, as_finite
 from closure_theory.results import Result, Summary
 

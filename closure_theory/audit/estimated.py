@@ -22,12 +22,12 @@ def estimated_closure(
     if observations is None or (estimate is None and horizon is None):
         raise ValueError(
             "Pass closure, the true coordinates at each step. Without them, pass query (or observations) with "
-            "horizon, or a result of estimate_closure together with the observations that go with the latent"
+            "H, or a result of estimate_closure together with the observations that go with the latent"
         )
     if estimate is None and horizon is not None:
         estimate = estimate_closure(observations, horizon, query, actions, rng=rng)
     elif not isinstance(estimate, ClosureEstimate) or horizon is not None or query is not None:
-        raise ValueError("horizon, query and actions serve to estimate a closure; leave them out, or leave closure out")
+        raise ValueError("H, query and actions serve to estimate a closure; leave them out, or leave closure out")
     if not estimate.rank:
         raise ValueError("The past does not predict the query: its closure is empty, and there is nothing to audit")
     needed = estimate.needed_dimension

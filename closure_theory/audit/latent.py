@@ -15,7 +15,7 @@ from closure_theory.audit.nonlinear import hidden_layer_predictions
 from closure_theory.audit.scores import score
 from closure_theory.audit.split import Split, split_rows, stack_rows, whitening
 from closure_theory.defaults import ALPHA, FOLDS, MIN_R2
-from closure_theory.numerics.checks import Array, Seed, as_number
+from closure_theory.numerics.checks import Array, Seed, as_names, as_number
 from closure_theory.numerics.ridge import RidgePath, ridge_path, ridge_probe, variances
 from closure_theory.results import Result
 
@@ -25,7 +25,7 @@ def audit_latent(
     closure: Any = None,
     *,
     query: Any = None,
-    horizon: int | None = None,
+    H: int | None = None,
     observations: Any = None,
     actions: Any = None,
     recurrent: Any = None,
@@ -46,7 +46,7 @@ def audit_latent(
         closure: the coordinates that the task depends on, at the same steps. Leave it out to estimate them, or give
             a result of `estimate_closure` together with `observations`.
         query: with no `closure`, what the model must predict, at the same steps.
-        horizon: with no `closure`, how many steps ahead.
+        H: with no `closure`, how many steps ahead.
         observations: what the closure is estimated from. By default the query itself.
         actions: the actions, if the system has any. Action t is the one taken after observation t.
         recurrent: a state that the probe must not use, such as an RSSM's h. What it holds is reported as leakage.
@@ -66,11 +66,12 @@ def audit_latent(
     named = {"latent": latent, "closure": closure} | ({} if recurrent is None else {"recurrent": recurrent})
     notes: tuple[str, ...] = ()
     is_coordinates = closure is not None and not isinstance(closure, Result)
-    if not is_coordinates or any(given is not None for given in (query, horizon, observations, actions)):
-        named["closure"], notes = estimated_closure(closure, horizon, observations, query, actions, generator)
+    if not is_coordinates or any(given is not None for given in (query, H, observations, actions)):
+        named["closure"], notes = estimated_closure(closure, H, observations, query, actions, generator)
         named = known_steps(named)
     (features, values, *states), lengths = stack_rows(**named)
-    labels = _names(closure, names, values.shape[1])
+    first = closure[0] if isinstance(closure, list | tuple) else closure
+    labels = as_names(getattr(first, "columns", None) if names is None else names, values.shape[1], "closure")
     parts = split_rows(lengths, values, split=split, folds=folds, gap=gap, rng=generator)
     targets, varies, spread = _standardised(values, parts)
 
@@ -112,15 +113,6 @@ def audit_latent(
         split=parts,
         notes=notes,
     )
-
-
-def _names(closure: Any, names: Sequence[str] | None, count: int) -> tuple[str, ...]:
-    if names is None:
-        first = closure[0] if isinstance(closure, list | tuple) else closure
-        names = getattr(first, "columns", [f"closure[{index}]" for index in range(count)])
-    if isinstance(names, str) or len(names) != count:
-        raise ValueError(f"names must list one name for each of the closure's {count} columns, found {names!r}")
-    return tuple(map(str, names))
 
 
 def _standardised(values: NDArray[Any], split: Split) -> tuple[Array, NDArray[np.bool_], Array]:

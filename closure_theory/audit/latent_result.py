@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.audit.coordinates import CoordinateCount
-from closure_theory.audit.scores import CONFIDENCE
 from closure_theory.audit.split import Split
+from closure_theory.defaults import CONFIDENCE
 from closure_theory.numerics.checks import Array
 from closure_theory.results import Result, Summary, counted
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from closure_theory.audit.coordinates import MIN_R2
 from closure_theory.audit.latent_result import LatentAudit
 from closure_theory.audit.sufficient_width import runs_by_width
 from closure_theory.ceiling import Allocation
+from closure_theory.defaults import MIN_R2
 from closure_theory.numerics.checks import Array, as_count, to_numpy
 from closure_theory.results import Result, Summary
 

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from closure_theory.audit.anchors import AnchorErrors, anchor_units
 from closure_theory.audit.split import stack_rows
+from closure_theory.defaults import FOLDS
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, to_numpy
 from closure_theory.numerics.rank import numerical_rank
 from closure_theory.numerics.ridge import ridge_probe, variances
 from closure_theory.results import Summary, counted
 
-_FEWEST_ANCHORS = 20
+FEWEST_ANCHORS = 20
 _MOST_COMPONENTS = 16
 _VARIANCE_KEPT = 0.99
-_PROBE_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,9 +70,9 @@ def operator_error(
         rng: a seed or Generator for the intervals.
     """
     (predicted, true), lengths = stack_rows(rolled=rolled, encoded=encoded)
-    if predicted.shape != true.shape or len(true) < _FEWEST_ANCHORS:
+    if predicted.shape != true.shape or len(true) < FEWEST_ANCHORS:
         raise ValueError(
-            f"rolled and encoded must have the same width and at least {_FEWEST_ANCHORS} anchors, "
+            f"rolled and encoded must have the same width and at least {FEWEST_ANCHORS} anchors, "
             f"found shapes {predicted.shape} and {true.shape}"
         )
     units = anchor_units(np.repeat(np.arange(len(lengths)), lengths) if episodes is None else episodes, len(true))
@@ -124,7 +124,7 @@ def _read(
         if on_rolled.shape != on_encoded.shape:
             raise ValueError(f"The two parts of {name} have shapes {on_rolled.shape} and {on_encoded.shape}")
         return on_rolled, on_encoded, None
-    probe = ridge_probe(true, _column(functional, name, true), units % _PROBE_FOLDS)
+    probe = ridge_probe(true, _column(functional, name, true), units % FOLDS)
     return probe.predict(predicted), probe.predict(true), probe.r2
 
 

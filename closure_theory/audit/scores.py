@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from closure_theory.audit.split import Split, autocovariances
+from closure_theory.defaults import CONFIDENCE
 from closure_theory.numerics.checks import Array
-
-CONFIDENCE = 0.95
 
 _TINY = 1e-300
 

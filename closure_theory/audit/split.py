@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from closure_theory.data.episodes import as_episodes
 from closure_theory.data.matching import aligned, as_one_episode_if_frames
 from closure_theory.numerics.cca import whitener
-from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, precision
+from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, type_precision
 from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.numerics.ridge import variances
 from closure_theory.results import counted
@@ -75,7 +75,7 @@ def whitening(values: NDArray[Any]) -> Array:
     """The (columns, rank) map to uncorrelated directions of unit variance, leaving out what is only rounding."""
     mean, variance = values.mean(axis=0, dtype=np.float64), variances(values)
     centred = (values - mean) * np.isfinite(variance)
-    rounding = precision(values) ** 2 * (1 + np.nan_to_num(mean**2 / variance).max())
+    rounding = type_precision(values) ** 2 * (1 + np.nan_to_num(mean**2 / variance).max())
     return whitener(centred.T @ centred / len(values), np.clip(rounding, RANK_TOLERANCE, _COARSEST_ROUNDING))
 
 

@@ -139,8 +139,8 @@ class Allocation(Result):
 
     @property
     def encoder(self) -> Array:
-        """(channels, directions). The latent is `centred_observation @ encoder` plus noise of variance `1 - gains`."""
-        return self._sources.weights @ self._latent
+        """(directions, channels). The latent is `encoder @ centred_observation` plus noise of variance `1 - gains`."""
+        return (self._sources.weights @ self._latent).T
 
     @property
     def decoder(self) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from closure_theory.ceiling.whitening import Sources
-from closure_theory.numerics.checks import Array, as_covariance, as_matrix, precision, to_numpy
+from closure_theory.numerics.checks import Array, as_covariance, as_matrix, as_names, precision, to_numpy
 from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank
 
 
@@ -48,11 +48,8 @@ def coordinates_of(
     # With variances at hand, a correlation is judged against 1 and not against the strongest.
     known = [1.0] if cov is not None else []
     rank = numerical_rank(np.r_[known, strengths**2], max(RANK_TOLERANCE, precision(given))) - len(known)
-    stem = "targets" if role == "target" else role
-    labels = [f"{stem}[{row}]" for row in range(len(cross))] if names is None else names
-    if len(labels) != len(cross):
-        raise ValueError(f"names must name the {len(cross)} {role} coordinates, found {len(labels)} names")
-    return Coordinates(cross, variances, directions[:rank].T, tuple(map(str, labels)))
+    labels = as_names(names, len(cross), "targets" if role == "target" else role)
+    return Coordinates(cross, variances, directions[:rank].T, labels)
 
 
 def whitened_cross(sources: Sources, cross_cov: Any, name: str) -> Array:

@@ -14,12 +14,11 @@ from closure_theory.ceiling.samples import Samples
 from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.ceiling.whitening import Sources, sources_of
 from closure_theory.data.episodes import Episodes
-from closure_theory.estimate.lifts import principal_axes
-from closure_theory.numerics.cca import whitener
+from closure_theory.defaults import FOLDS
+from closure_theory.numerics.cca import principal_axes, whitener
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
 from closure_theory.results import counted
 
-_FOLDS = 5
 _FEWEST_ROWS = 50
 _EXACT_CHANNELS = 1024
 _COMPONENTS = 128
@@ -112,8 +111,8 @@ def _fold_products(samples: Samples, basis: Array | None) -> tuple[Array, float]
     """Centred sums of products of [components, targets, closure] in each stretch, and the observation's variance."""
     channels = samples.width("observations")
     size = 1 + sum(map(samples.width, samples.roles)) - (0 if basis is None else channels - basis.shape[1])
-    require_memory(8 * 4 * _FOLDS * size**2, f"The covariance of {size:,} columns", "Ask for fewer components")
-    products, sums, squares, seen = np.zeros((_FOLDS, size, size)), np.zeros(channels), 0.0, 0
+    require_memory(8 * 4 * FOLDS * size**2, f"The covariance of {size:,} columns", "Ask for fewer components")
+    products, sums, squares, seen = np.zeros((FOLDS, size, size)), np.zeros(channels), 0.0, 0
     origin: dict[str, Array] = {}
     for chunk in samples.chunks():
         # Measured from the first row, a large offset costs no digits and a constant column is exactly zero.
@@ -122,7 +121,7 @@ def _fold_products(samples: Samples, basis: Array | None) -> tuple[Array, float]
         sums += observed.sum(axis=0)
         squares += float(np.vdot(observed, observed))
         rows = np.hstack([np.ones((len(observed), 1)), observed if basis is None else observed @ basis, *others])
-        edges = np.arange(1, _FOLDS) * samples.count // _FOLDS - seen
+        edges = np.arange(1, FOLDS) * samples.count // FOLDS - seen
         for product, part in zip(products, np.split(rows, edges.clip(0)), strict=True):
             if len(part):
                 product += part.T @ part

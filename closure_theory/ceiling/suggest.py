@@ -10,6 +10,7 @@ from closure_theory.ceiling.target_map import TargetMap
 from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.data.episodes import as_episodes
 from closure_theory.data.matching import aligned, as_one_episode_if_frames
+from closure_theory.defaults import FOLDS, SHARE
 from closure_theory.estimate import ClosureEstimate, estimate_closure
 from closure_theory.estimate.cva import Decomposition, Variates
 from closure_theory.estimate.sources import read_item, spread_sample
@@ -18,8 +19,6 @@ from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_
 from closure_theory.numerics.ridge import ridge_probe
 from closure_theory.results import counted
 from closure_theory.spectrum.result import METRICS
-
-_FOLDS = 5
 
 
 def suggest_targets(
@@ -31,7 +30,7 @@ def suggest_targets(
     past: int | None = None,
     latent: Any = None,
     count: int | None = None,
-    share: float = 0.95,
+    share: float = SHARE,
     metric: str = "variance",
     estimate: ClosureEstimate | None = None,
     rng: Seed = 0,
@@ -123,7 +122,7 @@ def _missing_root(latent: list[NDArray[Any]], coordinates: list[Array], state_ro
         as_finite(features, "latent")
     known = np.isfinite(state).all(axis=1)
     features, white = features[known], scipy.linalg.solve_triangular(state_root, state[known].T, lower=True).T
-    stretch = len(white) / _FOLDS
+    stretch = len(white) / FOLDS
     fold, position = np.divmod(np.arange(len(white)), stretch)
     scored = position >= min(window, stretch / 4)
     residual = (white - ridge_probe(features, white, np.where(scored, fold, -1).astype(np.intp)).predictions)[scored]

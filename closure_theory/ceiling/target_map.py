@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closure_theory.estimate.coordinates import add_over_lags, column_order
 from closure_theory.estimate.cva import Variates
 from closure_theory.estimate.encoding import Encoder
 from closure_theory.estimate.scan import Plan
 from closure_theory.estimate.sources import Piece, read_item
 from closure_theory.numerics.checks import Array
 
-_ROWS_AT_ONCE = 4096
 _PROBES_AT_ONCE = 256
 
 
@@ -63,11 +63,12 @@ class TargetMap:
             action_columns = _columns(pieces[0], "actions", width, self.action_names, names.get("actions"))
         targets, valid = [], []
         for piece in pieces:
-            values = _sum_over_lags(piece[role][1:, columns], self.weights, len(piece[role])) - self.offset
+            values = np.tile(-self.offset, (len(piece[role]), 1))
+            add_over_lags(values, piece[role][1:, columns], self.weights)
             if action_columns is not None:
                 taken = piece["actions"][:-1, action_columns]
                 chosen = taken[:, self.action_choices[:, 0].astype(int)] == self.action_choices[:, 1]
-                values += _sum_over_lags(np.hstack([taken, chosen]), self.action_weights, len(values))
+                add_over_lags(values, np.hstack([taken, chosen]), self.action_weights)
             valid.append(np.isfinite(values).all(axis=1) & (np.arange(len(values)) < len(values) - len(self.weights)))
             targets.append(np.where(valid[-1][:, None], values, 0.0))
         return targets, valid
@@ -93,20 +94,7 @@ def _columns(
     """Where the columns that the targets were made from stand now."""
     if role not in piece:
         raise ValueError("these targets leave out the effect of the actions, so they need them: pass actions=")
-    if fitted and given and fitted != given and set(fitted) <= set(given):
-        return [given.index(name) for name in fitted]
-    if piece[role].shape[1] != width:
+    order = column_order(fitted, given, role)
+    if piece[role][:0, order].shape[1] != width:
         raise ValueError(f"the targets were made from {width} columns, and {role} has {piece[role].shape[1]}")
-    return slice(None)
-
-
-def _sum_over_lags(rows: NDArray[Any], weights: Array, steps: int) -> Array:
-    """Σₕ rows[t + h] @ weights[h] for each of `steps` steps; zero where the rows run out."""
-    lags, total = len(weights), np.zeros((steps, weights.shape[2]))
-    with np.errstate(invalid="ignore"):
-        for start in range(0, len(rows) - lags + 1, _ROWS_AT_ONCE):
-            chunk = rows[start : start + _ROWS_AT_ONCE + lags - 1].astype(np.float64, copy=False)
-            part = total[start : start + len(chunk) - lags + 1]
-            for lag, lag_weights in enumerate(weights):
-                part += chunk[lag : lag + len(part)] @ lag_weights
-    return total
+    return order

@@ -7,6 +7,7 @@ import click
 
 from closure_theory.cli.data_options import COLUMNS_HELP, DataFile, columns_option, data_options
 from closure_theory.cli.output import emit, output_options
+from closure_theory.defaults import SHARE
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
@@ -19,7 +20,7 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
 @data_options("query", "actions", "observations", "rewards")
 @columns_option("--latent", "A model's latent. The targets are then ranked by what it lacks.")
 @click.option("--count", type=click.IntRange(min=1), help="How many targets.  [default: enough to reach --share]")
-@click.option("--share", default=0.95, help="The share of the predictable future to reach.")
+@click.option("--share", default=SHARE, help="The share of the predictable future to reach.")
 @click.option(
     "--metric",
     type=click.Choice(["variance", "whitened"]),

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from closure_theory.audit.scores import score
 from closure_theory.audit.split import split_rows, stack_rows, whitening
+from closure_theory.control.features import principal_components, random_cosines
+from closure_theory.defaults import FOLDS
 from closure_theory.estimate.encoding import Draft
-from closure_theory.estimate.lifts import Components, RandomFourier
 from closure_theory.estimate.sources import read_item
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_number, require_memory
 from closure_theory.numerics.ridge import ridge_probe, variances
@@ -105,7 +106,7 @@ def cheapest_channel(
         observations=[piece["observations"] for piece in pieces], coordinates=[piece["query"] for piece in pieces]
     )
     targets = targets.astype(np.float64) - targets.mean(axis=0, dtype=np.float64)
-    split = split_rows(lengths, targets, split="auto", folds=5, gap=None, rng=generator)
+    split = split_rows(lengths, targets, split="auto", folds=FOLDS, gap=None, rng=generator)
     earlier = _previous_actions([piece["actions"] for piece in pieces]) if "actions" in pieces[0] else None
     time = np.concatenate([np.arange(length) for length in lengths])
 
@@ -161,14 +162,17 @@ def _channel_features(
     columns = frame.shape[1] + remembered * (past + len(_TRACE_DECAYS)) + 6 * _COSINES
     require_memory(24 * len(frame) * columns, f"Probing {len(frame):,} steps", "Pass fewer episodes")
 
-    linear, nonlinear = [frame], [_cosines(seen, _COSINES, rng)]
+    linear, nonlinear = [frame], [random_cosines(seen, _COSINES, rng)]
     yield frame, np.hstack(linear + nonlinear)
 
     # Averaged products reveal what governs the dynamics, such as a frequency, or how hard an action pushes.
     main = _leading(seen, _MULTIPLIED_COLUMNS, rng)
     before = _delayed(main, time, 1)
     linear += _memory(np.column_stack([seen, np.ones(len(seen))]), time, past)
-    nonlinear += [_cosines(np.hstack([main, before]), _COSINES // 2, rng), *_averaged_products(main, before, time)]
+    nonlinear += [
+        random_cosines(np.hstack([main, before]), _COSINES // 2, rng),
+        *_averaged_products(main, before, time),
+    ]
     yield np.hstack(linear), np.hstack(linear + nonlinear)
 
     if taken is not None:
@@ -187,12 +191,8 @@ def _leading(rows: NDArray[Any], most: int, rng: np.random.Generator) -> Array:
     standard = (rows[:, varying] - rows[:, varying].mean(axis=0, dtype=np.float64)) / spread[varying]
     if standard.shape[1] <= most:
         return standard
-    components = Components(most).fit(standard[:: 1 + len(rows) // 4096], (), rng)[0](standard)
+    components = principal_components(standard, most, rng)
     return components @ whitening(components)[:, ::-1]
-
-
-def _cosines(rows: Array, count: int, rng: np.random.Generator) -> Array:
-    return RandomFourier(count).fit(rows, (), rng)[0](rows)[:, rows.shape[1] :]
 
 
 def _delayed(rows: Array, time: NDArray[np.intp], lag: int) -> Array:

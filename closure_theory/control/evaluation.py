@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from closure_theory.audit.anchors import AnchorErrors
 from closure_theory.audit.bellman import BellmanDecomposition, bellman_decomposition
-from closure_theory.audit.rollout import OperatorError, operator_error
+from closure_theory.audit.rollout import FEWEST_ANCHORS, OperatorError, operator_error
 from closure_theory.control.model import Batch, CheckedModel, WorldModel
 from closure_theory.data.episodes import Episodes, as_episodes
 from closure_theory.numerics.checks import Seed, as_count, as_number
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 Steps = NDArray[np.intp]
 
 _ROWS_PER_CALL = 1024
-_FEWEST_ANCHORS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +88,7 @@ def evaluate_model(
     checked, generator = CheckedModel(model), np.random.default_rng(rng)
     horizon, gamma = as_count(horizon, "horizon"), as_number(gamma, "gamma", low=0, high=1)
     actions, rewards = _require(episodes, "actions", "rewards")
-    starts = _anchors(actions, rewards, horizon, as_count(anchors, "anchors", minimum=_FEWEST_ANCHORS), generator)
+    starts = _anchors(actions, rewards, horizon, as_count(anchors, "anchors", minimum=FEWEST_ANCHORS), generator)
     owner = np.repeat(np.arange(len(starts)), [len(steps) for steps in starts])
 
     def windows(series: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -144,10 +143,10 @@ def _anchors(
         gaps = np.cumsum(np.r_[0, ~np.isfinite(np.column_stack([taken, earned])[:-1]).all(axis=1)])
         possible.append(np.flatnonzero(gaps[horizon:] == gaps[:-horizon]))
     counts = [len(steps) for steps in possible]
-    if sum(counts) < _FEWEST_ANCHORS:
+    if sum(counts) < FEWEST_ANCHORS:
         raise ValueError(
             f"episodes hold {counted(sum(counts), 'window')} of {horizon} complete transitions, "
-            f"and {_FEWEST_ANCHORS} are needed; log more steps or lower the horizon"
+            f"and {FEWEST_ANCHORS} are needed; log more steps or lower the horizon"
         )
     chosen = np.split(rng.permutation(sum(counts)) < most, np.cumsum(counts)[:-1])
     return [steps[kept] for steps, kept in zip(possible, chosen, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.control.rollouts import collect_episodes, join_episodes, opened_envs
-from closure_theory.control.simulators import EnvSource, import_simulator
+from closure_theory.control.simulators import MINIGRID_PREFIXES, EnvSource, import_simulator
 from closure_theory.data.episodes import Episodes
 from closure_theory.estimate.lifts import indicators
 from closure_theory.numerics.checks import Array, require_memory, to_numpy
@@ -21,7 +21,7 @@ def explore(env: EnvSource, steps: int, episode_steps: int, rng: np.random.Gener
     """Uniformly random episodes with about `steps` steps in all. A MiniGrid id is observed in full."""
     parts: list[Episodes] = []
     with opened_envs(env, 1) as (simulator,):
-        if isinstance(env, str) and env.startswith(("MiniGrid-", "BabyAI-")):
+        if isinstance(env, str) and env.startswith(MINIGRID_PREFIXES):
             wrappers = import_simulator("minigrid.wrappers")
             simulator = wrappers.ImgObsWrapper(wrappers.FullyObsWrapper(simulator))
         while steps > 0:

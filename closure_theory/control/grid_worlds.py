@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from closure_theory.control.features import principal_components, random_cosines
 from closure_theory.control.grid_features import as_grids, changes, contents, explore, positions
 from closure_theory.control.separation import Separation, separation_test
 from closure_theory.data.episodes import Episodes, as_episodes, listed
 from closure_theory.estimate.api import estimate_closure
-from closure_theory.estimate.lifts import Components, RandomFourier
 from closure_theory.estimate.result import ClosureEstimate
 from closure_theory.estimate.sources import read_item
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_number, check_choice
@@ -28,6 +28,7 @@ AXES = ("floor", "effective_rank", "excess")
 
 _STATE_COMPONENTS, _QUERY_COMPONENTS, _CURVED_COMPONENTS = 128, 32, 16
 _PRODUCTS, _PRODUCT_NOISE = 288, 0.02
+_COSINES = 64
 _MOST_ACTIONS = 1100
 _RANK_SHARE, _LEAST_EXPLAINED = 0.95, 0.01
 _LABELS = {"scales": True, "saturates": False, "true": True, "false": False, "1": True, "0": False}
@@ -197,7 +198,7 @@ def _measure_world(
     else:
         queries = {name: _query(family, name, episodes) for name, family in families.items()}
     main = state[:, :_CURVED_COMPONENTS]
-    cosines = RandomFourier().fit(main, (), rng)[0](main)[:, main.shape[1] :]
+    cosines = random_cosines(main, _COSINES, rng)
     present = np.concatenate(
         [
             np.arange(past - 1, len(rows) - horizon) + start
@@ -273,7 +274,6 @@ def _query(family: Family, name: str, episodes: Episodes) -> Array:
 
 
 def _principal(rows: Array, most: int, rng: np.random.Generator) -> Array:
-    sample = rows[:: 1 + len(rows) // 4096]
-    components = Components(min(most, rows.shape[1])).fit(sample, (), rng)[0](rows)
+    components = principal_components(rows, min(most, rows.shape[1]), rng)
     spreads = components.var(axis=0)
     return components[:, spreads > RANK_TOLERANCE * spreads.max()]

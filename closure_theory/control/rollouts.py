@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from closure_theory.control.simulators import EnvSource, import_simulator, open_env
 from closure_theory.data.episodes import Episodes
+from closure_theory.data.matching import with_blank_row
 from closure_theory.numerics.checks import Array, Seed, as_count, to_numpy
 from closure_theory.results import counted
 
@@ -162,18 +163,14 @@ def gather(rollouts: Sequence[Rollout], recording: Recording) -> Episodes:
         notes.append(f"stopped {counted(cut, 'episode')} at {_STEPS_WITHOUT_LIMIT:,} steps; set max_steps for more")
     return Episodes(
         observations=[np.stack(rollout.observations) for rollout in rollouts],
-        actions=[_with_blank_row(np.stack(rollout.actions)) for rollout in rollouts],
-        rewards=[_with_blank_row(np.array(rollout.rewards)[:, None]) for rollout in rollouts],
+        actions=[with_blank_row(np.stack(rollout.actions)) for rollout in rollouts],
+        rewards=[with_blank_row(np.array(rollout.rewards)[:, None]) for rollout in rollouts],
         query=None if recording.query is None else [np.stack(rollout.query) for rollout in rollouts],
         notes=tuple(notes),
         terminals=[rollout.terminals() for rollout in rollouts],
         frame_shape=rollouts[0].frame_shape,
         discrete_actions=rollouts[0].discrete_actions,
     )
-
-
-def _with_blank_row(rows: NDArray[Any]) -> NDArray[Any]:
-    return np.vstack([rows, np.full((1, rows.shape[1]), np.nan, np.float32)])
 
 
 def join_episodes(parts: Sequence[Episodes]) -> Episodes:

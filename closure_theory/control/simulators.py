@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 EnvSource: TypeAlias = "str | Callable[[], Env[Any, Any]] | Env[Any, Any]"
 
+MINIGRID_PREFIXES = ("MiniGrid-", "BabyAI-")
+
 _EXTRAS = {"gymnasium": "gym", "minigrid": "minigrid", "dm_control": "dm-control"}
 
 
@@ -28,7 +30,7 @@ def open_env(source: EnvSource) -> "Env[Any, Any]":
     """The environment that an id names or a function builds. An environment is returned as it is."""
     gymnasium = import_simulator("gymnasium")
     if isinstance(source, str):
-        if source.startswith(("MiniGrid-", "BabyAI-")):
+        if source.startswith(MINIGRID_PREFIXES):
             import_simulator("minigrid")
         try:
             return gymnasium.make(source)

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from closure_theory.numerics.checks import to_numpy
 from closure_theory.results import counted
 
+# Actions with at most this many whole values are discrete choices.
+MOST_CHOICES = 32
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
@@ -63,7 +66,7 @@ def as_episodes(data: Any, name: str) -> list[NDArray[Any]]:
     Axes past the second of an episode, such as those of a frame, are flattened.
     """
     if isinstance(data, list | tuple) and _lists_episodes(data):
-        parts = [to_numpy(part, f"{name}[{index}]") for index, part in enumerate(data)]
+        parts = [to_numpy(_ordered_like(data[0], part), f"{name}[{index}]") for index, part in enumerate(data)]
     else:
         array = to_numpy(data, name)
         parts = list(array) if array.ndim > 2 else [array]
@@ -77,6 +80,12 @@ def as_episodes(data: Any, name: str) -> list[NDArray[Any]]:
                 "time must run down the rows"
             )
     return episodes
+
+
+def _ordered_like(first: Any, part: Any) -> Any:
+    """A data frame that has the columns of `first` in another order, in that of `first`. Other data as it is."""
+    wanted, found = list(getattr(first, "columns", ())), list(getattr(part, "columns", ()))
+    return part[wanted] if wanted != found and set(wanted) == set(found) else part
 
 
 def _lists_episodes(data: Sequence[Any]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.data.arrays import UnusableArrayError, reading
+from closure_theory.data.episodes import listed
 from closure_theory.data.frames import decode_frames, holds_frames, holds_jpeg, runs_down_first_axis
 from closure_theory.data.log import Log, join, with_nan
 from closure_theory.data.roles import FLAGS, names_a_grid, role_of, roles_of
@@ -96,7 +97,7 @@ def _flat(
         return _dreamer(Log(source, keys, fetch, np.array([fetch("is_first").size]), keys))
     candidates = peek(without_images(named)[:1]) or peek(keys)
     if not candidates:
-        raise ValueError(f"{source} holds no numeric arrays" + (f" among {', '.join(keys[:8])}" if keys else ""))
+        raise ValueError(f"{source} holds no numeric arrays" + (f" among {listed(keys)}" if keys else ""))
     main_key = max(candidates, key=lambda key: candidates[key].size)
     main = candidates[main_key]
     log = Log(source, keys, fetch, np.array([len(main)]), without_images(named) or keys)

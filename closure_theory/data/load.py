@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from closure_theory.data.alignment import ALIGNMENTS, align, one_row_down, one_row_up
 from closure_theory.data.choice import Choice, choose
 from closure_theory.data.columns import Block, Columns, Pick, numeric_block, side_by_side, whole
-from closure_theory.data.episodes import Episodes
+from closure_theory.data.episodes import MOST_CHOICES, Episodes
 from closure_theory.data.log import Log
 from closure_theory.data.second_file import as_second_file, read_second_file
 from closure_theory.data.sources import open_log
 from closure_theory.numerics.checks import check_choice
 
 _ROLES = ("observations", "query", "actions", "rewards", "episode", "time")
-_MOST_CHOICES = 32
 
 
 def load_episodes(
@@ -126,9 +125,9 @@ def _episodes(log: Log, choice: Choice, blocks: dict[str, Block], notes: list[st
 
 def _are_choices(actions: NDArray[Any]) -> bool:
     levels = np.unique(actions[:1000])
-    levels = np.unique(actions) if np.isfinite(levels).sum() <= _MOST_CHOICES else levels
+    levels = np.unique(actions) if np.isfinite(levels).sum() <= MOST_CHOICES else levels
     levels = levels[~np.isnan(levels)].astype(float)
-    return bool(len(levels) <= _MOST_CHOICES and (levels == np.round(levels)).all())
+    return bool(len(levels) <= MOST_CHOICES and (levels == np.round(levels)).all())
 
 
 def _frame_shape(log: Log, observed: list[Pick]) -> tuple[int, ...] | None:

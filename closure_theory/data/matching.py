@@ -40,6 +40,11 @@ def as_one_episode_if_frames(data: Any, name: str, other: Any, other_name: str) 
     )
 
 
+def with_blank_row(rows: NDArray[Any]) -> NDArray[Any]:
+    """`rows` and then a row of NaN, for the action or reward that never followed an episode's last observation."""
+    return np.vstack([rows, np.full((1, rows.shape[1]), np.nan, np.float32)])
+
+
 def _divided(episodes: Sequence[NDArray[Any]], lengths: list[int], *, lengths_first: bool) -> Series:
     if len(episodes) == 1 < len(lengths):
         if len(episodes[0]) == sum(lengths):
@@ -57,8 +62,7 @@ def _like(models: Series, model_role: str, episodes: Series, role: str) -> Serie
         )
     for index, (episode, model) in enumerate(zip(episodes, models, strict=True)):
         if role == "actions" and len(episode) == len(model) - 1:
-            filler = np.full((1, episode.shape[1]), np.nan, dtype=np.result_type(episode.dtype, np.float32))
-            episodes[index] = np.vstack([episode, filler])
+            episodes[index] = with_blank_row(episode)
         elif len(episode) != len(model):
             where = f" in episode {index}" if len(episodes) > 1 else ""
             raise ValueError(

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.data.counters import find_counters
-from closure_theory.data.episodes import listed
+from closure_theory.data.episodes import MOST_CHOICES, listed
 from closure_theory.estimate.lifts import Components, FeatureMap, Lift, indicators
-from closure_theory.numerics.checks import EPS, Array, precision, to_numpy
+from closure_theory.numerics.checks import EPS, SINGLE_EPS, Array, to_numpy, type_precision
 
-_MOST_ACTION_LEVELS = 32
 _MOST_FEATURE_NUMBERS = 2**22
 _RUN = 32
 
@@ -72,7 +71,7 @@ class Draft:
         joined = np.ones(len(raw), dtype=bool)
         joined[np.cumsum([len(stretch) for stretch in sample]) - 1] = False
         rows, joined = _complete(raw.astype(np.float64, copy=False), joined, role, names)
-        return cls(role, width, rows, joined, names, _rounding(rows, precision(raw)), inputs)
+        return cls(role, width, rows, joined, names, _rounding(rows, type_precision(raw)), inputs)
 
     def without_counters(self) -> "Draft":
         counters = find_counters(self.rows, self.joined[:-1])
@@ -112,7 +111,7 @@ class Draft:
         whole = (self.rows == np.round(self.rows)).all(axis=0)
         levels = [np.unique(column) if ok else column[:0] for column, ok in zip(self.rows.T, whole, strict=True)]
         # With the constant and the column itself, all but two indicators span every function of it.
-        levels = [values[2:] if len(values) <= _MOST_ACTION_LEVELS else values[:0] for values in levels]
+        levels = [values[2:] if len(values) <= MOST_CHOICES else values[:0] for values in levels]
         feature_map, labels = indicators(levels, self.names)
         if not labels:
             return self
@@ -186,6 +185,6 @@ def _rounding(rows: Array, stored_precision: float) -> Array:
     with np.errstate(over="ignore"):
         # Values that came from float32 keep its error after they are widened.
         single = (rows.astype(np.float32) == rows).all(axis=0)
-    relative = np.maximum(stored_precision, np.where(single, np.finfo(np.float32).eps, EPS))
+    relative = np.maximum(stored_precision, np.where(single, SINGLE_EPS, EPS))
     relative[(rows == np.round(rows)).all(axis=0)] = EPS
     return np.mean((relative * rows) ** 2, axis=0) / 2

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from closure_theory.defaults import CONFIDENCE, FOLDS
 from closure_theory.estimate.cva import Decomposition, Question
 from closure_theory.estimate.moments import Moments
 from closure_theory.numerics.checks import Array
 
-FOLDS = 5
 _SUSPECT_GROWTH = 5.0
 
 
@@ -39,7 +39,7 @@ def margin_of_error(influence: Array) -> Array:
     from scipy.special import stdtrit
 
     parts = len(influence)
-    return stdtrit(parts - 1, 0.975) * np.sqrt((influence**2).sum(axis=0) * parts / (parts - 1))
+    return stdtrit(parts - 1, (1 + CONFIDENCE) / 2) * np.sqrt((influence**2).sum(axis=0) * parts / (parts - 1))
 
 
 def folds_of(blocks: Sequence[Moments]) -> Iterator[tuple[list[Moments], list[Moments]]]:

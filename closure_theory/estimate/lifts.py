@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from closure_theory.numerics.cca import principal_axes
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
 
 FeatureMap: TypeAlias = Callable[[Array], Any]
@@ -87,7 +88,6 @@ class Components(Lift):
 
 
 _BY_NAME = {"polynomial": Polynomial(), "fourier": RandomFourier(), "one-hot": OneHot()}
-LIFT_NAMES = tuple(_BY_NAME)
 
 
 def as_lift(lift: Any, name: str) -> Lift | FeatureMap | None:
@@ -99,19 +99,11 @@ def as_lift(lift: Any, name: str) -> Lift | FeatureMap | None:
     raise TypeError(f"{name} must be a name, a function or a lift such as Polynomial(3), found {lift!r}")
 
 
-def principal_axes(centred: Array, count: int, rng: np.random.Generator) -> Array:
-    """The leading (columns, count) axes, by randomised subspace iteration: thousands of pixels need no full SVD."""
-    basis = rng.standard_normal((centred.shape[1], min(count + 16, *centred.shape)))
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    return basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2][:count].T
-
-
 def indicators(levels: Sequence[Array], names: Sequence[str]) -> tuple[FeatureMap, list[str]]:
     """A feature for each of the `levels` of each column."""
     columns = np.repeat(np.arange(len(levels)), [len(values) for values in levels])
     values = np.concatenate(levels)
-    labels = [f"{names[column]}={value:g}" for column, value in zip(columns.tolist(), values, strict=True)]
+    labels = [f"{names[column]}={value:.15g}" for column, value in zip(columns.tolist(), values, strict=True)]
     return partial(_equal, columns, values), labels
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure_theory.estimate.encoding import Encoder
-from closure_theory.estimate.lifts import Components, principal_axes
+from closure_theory.estimate.lifts import Components
 from closure_theory.estimate.sources import Piece
+from closure_theory.numerics.cca import principal_axes
 from closure_theory.numerics.checks import Array
 
 CANDIDATES = 256

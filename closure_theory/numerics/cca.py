@@ -1,23 +1,9 @@
-"""Whitening and canonical correlation analysis from covariances."""
-
-from dataclasses import dataclass
+"""What canonical and principal analyses share: whitening, leading axes, and one choice of signs."""
 
 import numpy as np
-import scipy.linalg
 
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank
-
-
-@dataclass(frozen=True, eq=False)
-class CanonicalPairs:
-    """Descending correlations; `x @ x_weights` and `y @ y_weights` are the unit-variance canonical variates."""
-
-    correlations: Array
-    x_weights: Array
-    y_weights: Array
-    x_rank: int
-    y_rank: int
 
 
 def whitener(covariance: Array, tolerance: float = RANK_TOLERANCE) -> Array:
@@ -37,15 +23,9 @@ def column_signs(directions: Array) -> Array:
     return np.where(largest < 0, -1.0, 1.0)
 
 
-def canonical_pairs(x_whitener: Array, cross_covariance: Array, y_whitener: Array) -> CanonicalPairs:
-    """CCA of x and y, from each side's `whitener` and Cov(x, y)."""
-    left, correlations, right = scipy.linalg.svd(x_whitener.T @ cross_covariance @ y_whitener, full_matrices=False)
-    x_weights = x_whitener @ left
-    signs = column_signs(x_weights)
-    return CanonicalPairs(
-        correlations=np.minimum(correlations, 1.0),
-        x_weights=x_weights * signs,
-        y_weights=y_whitener @ right.T * signs,
-        x_rank=x_whitener.shape[1],
-        y_rank=y_whitener.shape[1],
-    )
+def principal_axes(centred: Array, count: int, rng: np.random.Generator) -> Array:
+    """The leading (columns, count) axes, by randomised subspace iteration: thousands of pixels need no full SVD."""
+    basis = rng.standard_normal((centred.shape[1], min(count + 16, *centred.shape)))
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2][:count].T

@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Collection
+import operator
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,9 @@ Array: TypeAlias = NDArray[np.float64]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 EPS = float(np.finfo(np.float64).eps)
+SINGLE_EPS = float(np.finfo(np.float32).eps)
 _ALWAYS_FITS = 2**27
+_SAMPLED_ENTRIES = 64
 
 
 def to_numpy(value: Any, name: str) -> NDArray[Any]:
@@ -25,7 +28,7 @@ def to_numpy(value: Any, name: str) -> NDArray[Any]:
             require_memory(8 * math.prod(value.shape), f"{name} as a dense matrix of shape {value.shape}")
             value = value.toarray()
     elif isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.result_type(value.dtype, np.float32)).filled(np.nan)
+        value = np.ma.filled(value.astype(np.result_type(value.dtype, np.float32)), np.nan)
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O" and value is not None:
@@ -89,18 +92,36 @@ def as_covariance(value: Any, name: str, size: int | None = None) -> Array:
     return (matrix + matrix.T) / 2
 
 
-def precision(array: NDArray[Any]) -> float:
+def type_precision(array: NDArray[Any]) -> float:
     """The relative rounding error of the type that `array` is stored in."""
     return float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else EPS
+
+
+def precision(matrix: NDArray[Any]) -> float:
+    """The relative rounding error of a matrix: that of its type, or of float32 if its entries came from there."""
+    return SINGLE_EPS if matrix.dtype == np.float64 and _came_from_single(matrix) else type_precision(matrix)
+
+
+def _came_from_single(matrix: Array) -> bool:
+    """Whether a sample of the entries are float32 numbers, widened or printed, and too long to have been typed."""
+    long = 0
+    for value in set(matrix.flat[:: 1 + matrix.size // _SAMPLED_ENTRIES].tolist()):
+        if not abs(value) < 1e38 or (math.frexp(value)[0] * 2**20).is_integer() or float(f"{value:.6g}") == value:
+            continue
+        single = np.float32(value)
+        if value not in (float(single), float(str(single))):
+            return False
+        long += 1
+    return long > 1
 
 
 def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
     """A whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, int | numbers.Real):
         raise TypeError(f"{name} must be a whole number, found {value!r}")
-    if not minimum <= value < math.inf or value != math.floor(value):
+    if value < minimum or not value < math.inf or value != math.floor(value):
         raise ValueError(f"{name} must be a whole number of at least {minimum}, found {value}")
-    return math.floor(value)
+    return operator.index(math.floor(value))
 
 
 def as_number(
@@ -114,6 +135,15 @@ def as_number(
         bounds = f"({low:g}, {high:g})" if exclusive else f"[{low:g}, {high:g}]"
         raise ValueError(f"{name} must be a finite number in {bounds}, found {number:g}")
     return number
+
+
+def as_names(names: Sequence[object] | None, count: int, stem: str) -> tuple[str, ...]:
+    """A name for each of `count` coordinates; by default `stem[0]`, `stem[1]` and so on."""
+    if names is None:
+        return tuple(f"{stem}[{index}]" for index in range(count))
+    if isinstance(names, str) or len(names) != count:
+        raise ValueError(f"names must name the {count} columns of {stem} in a list, found {names!r}")
+    return tuple(map(str, names))
 
 
 def check_choice(value: Any, name: str, choices: Collection[str]) -> None:

@@ -14,7 +14,7 @@ def run():
 
 @pytest.mark.parametrize("held", [1, 2])
 def test_a_closure_is_estimated_from_the_query(run, held):
-    audit = audit_latent(run.states[..., :held], query=run.query, horizon=10)
+    audit = audit_latent(run.states[..., :held], query=run.query, H=10)
     assert (audit.rank, len(audit.strengths)) == (held, 2)
     assert "closure is estimated" in repr(audit)
 
@@ -27,12 +27,12 @@ def test_a_ready_estimate_serves_for_other_episodes(run):
 
 def test_an_unpredictable_query_is_refused(run):
     with pytest.raises(ValueError, match="closure is empty"):
-        audit_latent(run.states, query=np.random.default_rng(0).normal(size=run.query.shape), horizon=3)
+        audit_latent(run.states, query=np.random.default_rng(0).normal(size=run.query.shape), H=3)
 
 
 def test_the_latent_must_match_the_query(run):
     with pytest.raises(ValueError, match="latent has 99"):
-        audit_latent(run.states[:, 1:], query=run.query, horizon=3)
+        audit_latent(run.states[:, 1:], query=run.query, H=3)
 
 
 def test_an_estimate_without_its_observations_asks_for_them():

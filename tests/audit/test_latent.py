@@ -176,7 +176,7 @@ def test_plots_show_every_measurement(closure, rng):
         ({"latent": np.ones((10, 20, 0))}, "latent is empty"),
         ({"closure": np.ones((10, 20, 2))}, "constant"),
         ({"closure": None}, "Pass closure"),
-        ({"horizon": 3, "query": np.ones((10, 20, 2))}, "leave them out"),
+        ({"H": 3, "query": np.ones((10, 20, 2))}, "leave them out"),
         ({"latent": np.ones((2, 5, 1)), "closure": np.ones((2, 5, 1))}, "Too few episodes"),
         ({"split": "episodes", "folds": 11}, "Too few episodes to split"),
         ({"split": "rows"}, "split must be one of"),

@@ -47,10 +47,10 @@ def test_a_direction_installs_at_the_weight_that_outbids_the_weakest_distractor_
 def test_alternating_least_squares_climbs_to_the_predicted_optimum(moments, seed, channels, d, width, weight):
     cov, cross, _ = moments(seed, channels, d)
     p = predict_allocation(cov, cross, width=width, weight=weight)
-    best = loss_removed(p.encoder, cov, cross, weight)
+    best = loss_removed(p.encoder.T, cov, cross, weight)
     assert p.values.sum() == pytest.approx(best)
     outputs = np.vstack([cov, math.sqrt(weight) * cross])
-    encoder = np.random.default_rng(seed).normal(size=p.encoder.shape)
+    encoder = np.random.default_rng(seed).normal(size=p.encoder.T.shape)
     for _ in range(300):
         heads = outputs @ encoder @ np.linalg.inv(encoder.T @ cov @ encoder)
         encoder = np.linalg.solve(cov, (np.linalg.pinv(heads) @ outputs).T)
@@ -65,7 +65,7 @@ def test_no_noisy_encoder_of_the_same_rate_does_better(moments, seed, bits, weig
     def rate(encoder):
         return np.linalg.slogdet(np.eye(encoder.shape[1]) + encoder.T @ cov @ encoder)[1] / math.log(4)
 
-    ours = p.encoder / np.sqrt(1 - p.gains)
+    ours = p.encoder.T / np.sqrt(1 - p.gains)
     assert rate(ours) == pytest.approx(bits)
     best = loss_removed(ours, cov, cross, weight, noise=1)
     assert best == pytest.approx(p.explained_variance(cov).sum() + weight * p.explained.sum())
@@ -161,7 +161,7 @@ def test_a_singular_covariance_is_used_on_its_range(scene, dtype):
     mixing = np.vstack([mixing, np.zeros(10)])
     p = predict_allocation((mixing @ mixing.T).astype(dtype), mixing.T[:1].astype(dtype), width=4, target_cov=1)
     assert p.install_weights == pytest.approx([2.4**2 - 0.25], rel=1e-4)
-    assert p.at(width=30).r2 == pytest.approx([1], abs=1e-4) and p.at(width=30).encoder.shape == (25, 10)
+    assert p.at(width=30).r2 == pytest.approx([1], abs=1e-4) and p.at(width=30).encoder.shape == (10, 25)
 
 
 def test_a_channel_in_tiny_units_can_still_be_installed():

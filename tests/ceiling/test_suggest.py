@@ -153,3 +153,25 @@ def test_saved_targets_come_back_whole_and_a_newer_format_is_refused(x, tmp_path
 def test_bad_input_says_what_to_change(x, options, message):
     with pytest.raises(ValueError, match=message):
         suggest_targets(x, 2, past=1, **options)
+
+
+def test_other_columns_are_not_taken_for_the_query(x):
+    table = pd.DataFrame(x, columns=["a", "b", "c"])
+    s = suggest_targets(table, H, query=["a", "b"], past=1)
+    with pytest.raises(ValueError, match=r"lacks the columns \['a'\]"):
+        s.transform(table[["b", "c"]])
+    unnamed = pd.Series(x[:, 0])
+    s = suggest_targets(table, H, query=unnamed, past=1)
+    np.testing.assert_allclose(s.transform(unnamed)[0][0], s.targets[0])
+
+
+def test_long_codes_for_actions_give_the_same_targets():
+    action = np.random.default_rng(1).integers(4, size=6000)
+    x = states(pushes=np.r_[0, np.array([0.0, 4, -4, 1])[action[:-1]]][:, None])
+    short, long = (suggest_targets(x, H, actions=action + first, past=2, count=1) for first in (0, 12_345_678))
+    np.testing.assert_allclose(long.targets[0], short.targets[0], atol=1e-5)
+
+
+def test_the_default_count_is_the_needed_dimension(x):
+    faint = x * [1, 0.3, 0.01]
+    assert suggest_targets(faint, H, past=1).count == estimate_closure(faint, H, past=1).needed_dimension == 2

@@ -138,7 +138,7 @@ CASES = [
     Case(
         "audit_latent of an estimated closure, {:,} × 8",
         5000,
-        _on(_log, lambda _, seen: ct.audit_latent(seen[..., :3], query=seen, horizon=10)),
+        _on(_log, lambda _, seen: ct.audit_latent(seen[..., :3], query=seen, H=10)),
     ),
     Case(
         "plateau_test and minimal_width, 8 widths × {} seeds",

@@ -73,7 +73,7 @@ def distracted_oscillators(config: Config, seed: int) -> Config:
     training, probing = _oscillator_episodes(config, seed)
     logged = dataclasses.replace(training, query=None)
     arrivals = [np.roll(rewards, 1, axis=0) for rewards in logged.rewards or []]
-    suggested = suggest_targets(logged, config["horizon"], query=arrivals, rng=seed)
+    suggested = suggest_targets(logged, config["horizon"], query=arrivals, share=0.95, rng=seed)
     count, arm, weight = suggested.targets[0].shape[1], config["arm"], config["weight"]
     heads = {"reward": Head("reward", weight * (1 + count * (arm == "heavy reward")))}
     if arm in ("suggested", "random"):
