@@ -27,6 +27,7 @@ def curves(ax: Axes, models: Mapping[str, Results], name: str, *, against: str =
     if name != "r2":
         ax.set_yscale("log")
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+    ax.locator_params(axis="x", nbins=6)
     ax.minorticks_off()
 
 

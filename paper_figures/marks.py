@@ -13,7 +13,7 @@ from validation.claims._world import Results, values
 
 MARKERS = "os^Dv"
 
-_SEED_SPREAD_POINTS = 4.0
+_SEED_SPREAD_POINTS = 12
 
 
 def column(cells: Iterable[Results], name: str) -> Array:
@@ -26,7 +26,7 @@ def seeds(
 ) -> None:
     """A dot for each of y's (places, seeds), nudged sideways so that equal values all show."""
     y, line = np.asarray(y, dtype=float), "-" if joined else ""
-    for seed, nudge in zip(y.T, _centred(y.shape[1]) * _SEED_SPREAD_POINTS, strict=True):
+    for seed, nudge in zip(y.T, _centred(y.shape[1]) * _SEED_SPREAD_POINTS / y.shape[1], strict=True):
         (dots,) = ax.plot(x, seed, marker, color=colour, markersize=4.5, markeredgewidth=0, alpha=0.85, zorder=3)
         dots.set_transform(offset_copy(ax.transData, ax.get_figure(root=True), nudge, units="points"))
     if joined:

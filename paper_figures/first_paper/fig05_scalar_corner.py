@@ -32,9 +32,10 @@ def draw(panels: list[Axes], corner: Runs) -> None:
 
 PLATE = Plate(
     title="Figure 5. The rank-one corner",
-    caption="The small RSSM of Figure 3. (a) One scalar that weighs all coordinates equally, through a value head and "
-    "through regression; the full objective; and a placebo that predicts the distractor. (b) The first of these by "
-    "canonical direction, which is how we count rank, and by coordinate, which is how the paper does.",
+    caption="The small RSSM of Figure 3. (a) One scalar that weighs all coordinates equally, through a value head "
+    "and through regression; the full objective; and a placebo that predicts the distractor. The first attempt is "
+    "the value scalar at the lower weight that we began with. (b) The value scalar by canonical direction, which is "
+    "how we count rank, and by coordinate, which is how the paper does.",
     layout="ab",
     draw=draw,
     claims=("scalar-corner",),

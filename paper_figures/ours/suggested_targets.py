@@ -18,7 +18,7 @@ def draw(panels: list[Axes], runs: Runs) -> None:
     held.set_title("What the model holds")
     share_axis(held)
     grouped(earned, arms, {"return": [gap_closed(runs, arm).mean(axis=1) for arm in ARMS]})
-    earned.set(ylabel="return", ylim=(0, 1), title="What planning with it earns")
+    earned.set(ylabel="return", title="What planning with it earns")
 
 
 PLATE = Plate(
