@@ -1,6 +1,7 @@
 """Split a model's Bellman residual into its reward error and its value error."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,20 +77,18 @@ def bellman_decomposition(
         rng: a seed or Generator for the intervals.
     """
     gamma = as_number(gamma, "gamma", low=0, high=1)
-    values = _joined(value_model, "value_model"), _joined(value_true, "value_true")
-    if expectation:
-        values = _mean_of_draws(values[0]), _mean_of_draws(values[1])
-    value_error = _difference(*values, "value_model", "value_true")
     rewards = _joined(reward_model, "reward_model"), _joined(reward_true, "reward_true")
+    read = partial(_mean_of_draws, rewards_shape=rewards[0].shape) if expectation else _joined
+    values = read(value_model, "value_model"), read(value_true, "value_true")
+    value_error = _difference(*values, "value_model", "value_true")
     reward_errors = _by_step(_difference(*rewards, "reward_model", "reward_true"), value_error.shape, "reward_model")
     steps = reward_errors.shape[-1]
     if terminal is None:
         reward_error, discount = reward_errors @ gamma ** np.arange(steps), np.full(value_error.shape, gamma**steps)
     else:
         running = np.cumprod(1 - _terminals(terminal, value_error.shape, steps), axis=-1)
-        reward_error = reward_errors[..., 0] + (reward_errors[..., 1:] * running[..., :-1]) @ gamma ** np.arange(
-            1, steps
-        )
+        later = reward_errors[..., 1:] * running[..., :-1]
+        reward_error = reward_errors[..., 0] + later @ gamma ** np.arange(1, steps)
         discount = gamma**steps * running[..., -1]
     residual = np.abs(reward_error + discount * value_error)
     errors = {"Bellman residual": residual, "reward error": np.abs(reward_error), "value error": np.abs(value_error)}
@@ -113,6 +112,10 @@ def _is_ragged(value: Any) -> bool:
 
 
 def _joined(value: Any, name: str) -> Array:
+    return _without_column(_end_to_end(value, name))
+
+
+def _end_to_end(value: Any, name: str) -> Array:
     """A finite array; episodes of unequal length are laid end to end."""
     if _is_ragged(value):
         value = np.concatenate([to_numpy(part, name) for part in value])
@@ -121,12 +124,19 @@ def _joined(value: Any, name: str) -> Array:
     array = np.atleast_1d(as_finite(value, name))
     if not array.size:
         raise ValueError(f"{name} is empty")
-    # Heads return a column, which would broadcast against a vector into a square.
+    return array
+
+
+def _without_column(array: Array) -> Array:
+    """Heads return a column, which would broadcast against a vector into a square."""
     return array[..., 0] if array.ndim > 1 and array.shape[-1] == 1 else array
 
 
-def _mean_of_draws(value: Array) -> Array:
-    return value.mean(axis=-1) if value.ndim > 1 else value
+def _mean_of_draws(value: Any, name: str, rewards_shape: tuple[int, ...]) -> Array:
+    array = _end_to_end(value, name)
+    # Right after the axes of the rewards, an axis of length 1 is a single draw and no head's column.
+    draws = array if array.shape[:-1] == rewards_shape else _without_column(array)
+    return draws.mean(axis=-1) if draws.ndim > 1 else draws
 
 
 def _difference(model: Array, true: Array, model_name: str, true_name: str) -> Array:

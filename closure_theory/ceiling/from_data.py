@@ -10,10 +10,9 @@ from closure_theory.ceiling.allocation import Allocation
 from closure_theory.ceiling.capacity import Capacity
 from closure_theory.ceiling.coordinates import coordinates_of
 from closure_theory.ceiling.predict import allocate
-from closure_theory.ceiling.samples import Samples
+from closure_theory.ceiling.samples import Samples, observed
 from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.ceiling.whitening import Sources, sources_of
-from closure_theory.data.episodes import Episodes
 from closure_theory.defaults import FOLDS
 from closure_theory.numerics.cca import principal_axes, whitener
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
@@ -53,7 +52,7 @@ def predict_allocation_from_data(
         targets: What the auxiliary head predicts at each step, or the result of `suggest_targets`; None for
             reconstruction alone.
         closure: Coordinates to report on at each step, supervised or not. By default, the targets.
-        valid: True at the steps to use. By default, all.
+        valid: True at the steps to use. By default, all at which the targets exist.
         components: How many principal components compete. By default all up to 1,024 channels, and past that
             128 or twice the width.
         rng: The seed of the search for the components of a wide observation.
@@ -62,10 +61,11 @@ def predict_allocation_from_data(
     capacity = Capacity.checked(width, rate, rate_cost)
     if targets is None and closure is None:
         raise ValueError("give targets, or closure to see what reconstruction alone installs of it")
+    masks = {"valid": valid}
     if isinstance(targets, SuggestedTargets):
-        targets, valid = targets.targets, targets.valid if valid is None else valid
-    observations = observations.observations if isinstance(observations, Episodes) else observations
-    samples = Samples.of(observations, valid, targets=targets, closure=closure)
+        targets, masks["targets.valid"] = targets.targets, targets.valid
+    observations, notes = observed(observations)
+    samples = Samples.of(observations, {"targets": targets, "closure": closure}, masks)
     channels = samples.width("observations")
     if samples.count < _FEWEST_ROWS or not channels:
         found = f"{counted(samples.count, 'usable step')} of {counted(channels, 'channel')}"
@@ -79,7 +79,7 @@ def predict_allocation_from_data(
     sources = _principal_sources(covariance[:size, :size], variance)
     to_white = scipy.linalg.block_diag(sources.weights, np.eye(len(covariance) - size))
     cross, errors, note = _regression(to_white.T @ products @ to_white / samples.count, sources.weights.shape[1])
-    notes = [f"From {counted(samples.count, 'step')} of {counted(channels, 'channel')}; {note}."]
+    notes.append(f"From {counted(samples.count, 'step')} of {counted(channels, 'channel')}; {note}.")
     if samples.roles["observations"][0].dtype == np.uint8:
         notes.append("Observations count as stored, from 0 to 255. If the loss sees 0 to 1, divide weights by 255².")
     if basis is not None:
@@ -117,10 +117,10 @@ def _fold_products(samples: Samples, basis: Array | None) -> tuple[Array, float]
     for chunk in samples.chunks():
         # Measured from the first row, a large offset costs no digits and a constant column is exactly zero.
         origin = origin or {role: values[0].copy() for role, values in chunk.items()}
-        observed, *others = (np.subtract(values, origin[role], out=values) for role, values in chunk.items())
-        sums += observed.sum(axis=0)
-        squares += float(np.vdot(observed, observed))
-        rows = np.hstack([np.ones((len(observed), 1)), observed if basis is None else observed @ basis, *others])
+        frames, *others = (np.subtract(values, origin[role], out=values) for role, values in chunk.items())
+        sums += frames.sum(axis=0)
+        squares += float(np.vdot(frames, frames))
+        rows = np.hstack([np.ones((len(frames), 1)), frames if basis is None else frames @ basis, *others])
         edges = np.arange(1, FOLDS) * samples.count // FOLDS - seen
         for product, part in zip(products, np.split(rows, edges.clip(0)), strict=True):
             if len(part):

@@ -1,17 +1,36 @@
 """Line up a user's observations with per-step targets, and read them in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.data.episodes import as_episodes
+from closure_theory.data.clocks import counts
+from closure_theory.data.episodes import Episodes, as_episodes, listed
 from closure_theory.data.matching import aligned, as_one_episode_if_frames
+from closure_theory.estimate.sources import read_item
+from closure_theory.estimate.tables import as_pandas, as_tables
 from closure_theory.numerics.checks import Array, as_finite
 
 _CHUNK_NUMBERS = 2**20
+
+
+def observed(data: Any) -> tuple[Any, list[str]]:
+    """The observations in `data`, and notes. As in a file, a table's actions, episodes and clocks are none."""
+    if isinstance(data, Episodes):
+        return data.observations, []
+    if not as_tables(as_pandas(data)):
+        return data, []
+    pieces, names, notes = read_item(data)
+    episodes = [piece["observations"] for piece in pieces]
+    clocks = counts(np.concatenate(episodes))
+    if not clocks.any():
+        return episodes, [*notes]
+    dropped = listed([*compress(names["observations"], clocks)])
+    return [episode[:, ~clocks] for episode in episodes], [*notes, f"Left out as a counter or date: {dropped}."]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +41,16 @@ class Samples:
     rows: list[NDArray[np.intp]]
 
     @classmethod
-    def of(cls, observations: Any, valid: Any, **others: Any) -> "Samples":
-        """The first of `others` tells frames from episodes: both can make a 3-D array."""
-        given = {role: data for role, data in {**others, "valid": valid}.items() if data is not None}
+    def of(cls, observations: Any, roles: Mapping[str, Any], masks: Mapping[str, Any]) -> "Samples":
+        """The rows that all `masks` allow. The first of `roles` tells frames from episodes: both can be 3-D arrays."""
+        given = {role: data for role, data in {**roles, **masks}.items() if data is not None}
         role, first = next(iter(given.items()))
         given = {"observations": as_one_episode_if_frames(observations, "observations", first, role), **given}
-        roles = aligned({role: as_episodes(data, role) for role, data in given.items()})
-        masks = roles.pop("valid", None) or [np.ones((len(episode), 1)) for episode in roles["observations"]]
-        return cls(roles, [np.flatnonzero(mask.all(axis=1)) for mask in masks])
+        episodes = aligned({role: as_episodes(data, role) for role, data in given.items()})
+        flags = [episodes.pop(name) for name in masks if name in episodes]
+        everywhere = [np.ones((len(episode), 1), bool) for episode in episodes["observations"]]
+        allowed = (np.hstack(parts).all(axis=1) for parts in zip(everywhere, *flags, strict=True))
+        return cls(episodes, [np.flatnonzero(mask) for mask in allowed])
 
     @property
     def count(self) -> int:

@@ -158,9 +158,10 @@ def numeric_block(log: Log, pick: Pick, role: str) -> Block:
     if block.dtype.kind not in "Mm" and block.shape[1] == 1:
         missing = np.array([not isinstance(cell, str | bytes) or not cell for cell in block[:, 0]])
         words, codes = categories(block[:, 0])
-        present = np.unique(codes[~missing])
+        # In alphabetical order, so that two files with the same labels have the same columns.
+        present = sorted(np.unique(codes[~missing]).tolist(), key=words.__getitem__)
         if 0 < len(present) <= _MOST_CATEGORIES:
-            indicators = np.where(missing[:, None], np.float32("nan"), codes[:, None] == present)
+            indicators = np.where(missing[:, None], np.float32("nan"), np.equal.outer(codes, present))
             return Block(indicators, [f"{pick.key}={words[code]}" for code in present])
     raise ValueError(f"{role}: {pick.key!r} in {log.source} holds neither numbers nor up to {_MOST_CATEGORIES} labels")
 

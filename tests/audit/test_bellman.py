@@ -111,3 +111,11 @@ def test_views():
     assert "mean residual is 2.5" in repr(result)
     assert json.loads(json.dumps(result.to_dict()))["residual"] == [2, 3]
     assert result.plot().lines[0].get_xydata().tolist() == [[1, 2], [2, 3]]
+
+
+@pytest.mark.parametrize("model_draws", [1, 3])
+def test_a_single_draw_is_not_mistaken_for_a_column(model_draws):
+    rewards, (model, true) = np.random.default_rng(0).random((2, 2, 12, 30))
+    draws = np.repeat(model[..., None], model_draws, axis=2)
+    result = bellman_decomposition(*rewards, draws, true[..., None], expectation=True)
+    np.testing.assert_allclose(result.residual, abs(rewards[0] - rewards[1] + 0.99 * (model - true)))

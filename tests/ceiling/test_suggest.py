@@ -5,7 +5,7 @@ import scipy.signal
 from numpy.lib.stride_tricks import sliding_window_view
 
 from closure_theory import estimate_closure
-from closure_theory.ceiling import load_targets, suggest_targets
+from closure_theory.ceiling import load_targets, predict_allocation_from_data, suggest_targets
 
 POLES = np.array([0.95, 0.9, 0.8])
 H = 4
@@ -175,3 +175,19 @@ def test_long_codes_for_actions_give_the_same_targets():
 def test_the_default_count_is_the_needed_dimension(x):
     faint = x * [1, 0.3, 0.01]
     assert suggest_targets(faint, H, past=1).count == estimate_closure(faint, H, past=1).needed_dimension == 2
+
+
+def test_a_mask_adds_to_that_of_the_targets(x):
+    episodes = x.reshape(-1, 12, 3)
+    s = suggest_targets(episodes, H, past=1, count=1)
+    plain, masked = (
+        predict_allocation_from_data(episodes, s, width=1, valid=v) for v in (None, episodes[..., :1] < 99)
+    )
+    np.testing.assert_allclose(masked.r2, plain.r2)
+
+
+def test_bookkeeping_columns_do_not_compete_for_the_latent(x):
+    table = pd.DataFrame(x, columns=["a", "b", "c"]).assign(episode=np.arange(6000) // 200, step=np.arange(6000) % 200)
+    found, expected = (predict_allocation_from_data(seen, x[:, 2], width=2, weight=5) for seen in (table, x))
+    np.testing.assert_allclose(found.encoder, expected.encoder, atol=1e-9)
+    assert "step" in " ".join(found.notes)
