@@ -1,20 +1,17 @@
-"""Arithmetics for the same recursions: one float64 matrix, a stack of them, extended precision, and a mixture.
+"""The operations that the recursions are written against, in float64: for one matrix, and for a stack.
 
-Each keeps `loss`, an estimate of the factor by which rounding errors have grown, so that the caller can tell
-when to start again with more digits.
+Each is told, through `lose`, of the factor by which rounding errors may have grown, so that the caller can start
+again with more digits.
 """
 
 import functools
-import operator
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import bandwidth, blas, lapack, qr
+from scipy.linalg import bandwidth, blas, lapack
 
 from closure_theory.numerics.checks import EPS, Array
-from closure_theory.numerics.extended import SLICED_ERROR, Extended, extend
-from closure_theory.numerics.rank import numerical_rank
 
 # A float64 matrix, a stack of them or an Extended: whatever has @, +, -, .mT and .shape.
 Matrix: TypeAlias = Any
@@ -95,7 +92,7 @@ class Double:
 
     def prune(self, rows: Matrix) -> Matrix:
         """The factor without those directions in which every column is zero to rounding."""
-        lengths = np.sqrt(np.vecdot(rows, rows, axis=0))
+        lengths = np.linalg.norm(rows, axis=0)
         packed, order, *_ = lapack.dgeqp3(rows / np.where(lengths > 0, lengths, 1.0))
         kept = max(int(np.count_nonzero(~(abs(packed.diagonal()) <= 2 * EPS))), 1)
         return np.triu(packed[:kept])[:, np.argsort(order)] * lengths
@@ -188,7 +185,7 @@ class Stacked(Double):
         self.lose(np.where(finite, 1.0, np.inf))
         return np.linalg.svd(np.where(finite[:, None, None], matrix, 0.0), compute_uv=False)
 
-    def _cholesky(self, gram: Array) -> Array:
+    def _cholesky(self, gram: Matrix) -> Matrix:
         try:
             return np.linalg.cholesky(gram)
         except np.linalg.LinAlgError:
@@ -198,116 +195,8 @@ class Stacked(Double):
             return np.concatenate([self._cholesky(half) for half in np.array_split(gram, 2)])
 
 
-class Careful(Double):
-    """Extended precision. Factorisations are found in float64 and then applied, and corrected, with all digits."""
-
-    forms_gramians = False
-    negligible = 1e-32
-    # Poles nearer to the unit circle than about 2e-14 cannot be told from poles on it.
-    most_squarings = 51
-    product = staticmethod(operator.matmul)
-
-    # A variance this far below its reference is what rounding of the inputs leaves of an exact zero.
-    _NO_VARIANCE = 1e-24
-    # Dividing by a small variance magnifies rounding, so what counts as none rises with the smallest one met.
-    _smallest_variance = 1.0
-
-    def lift(self, array: Array) -> Matrix:
-        return extend(array)
-
-    def round(self, matrix: Matrix) -> Array:
-        return extend(matrix).high
-
-    def lose(self, loss: Any) -> None:
-        if not np.isfinite(loss):
-            raise DigitsLost
-        self.loss = max(self.loss, loss)
-
-    def squared_norm(self, matrix: Matrix) -> Any:
-        return super().squared_norm(self.round(matrix))
-
-    def unexplained(self, total: Matrix, times: float, part: Matrix) -> Any:
-        def squares(matrix: Extended) -> Extended:
-            row = Extended(matrix.high.reshape(1, -1), matrix.low.reshape(1, -1))
-            return row @ row.mT
-
-        return (squares(extend(total)) @ np.full((1, 1), float(times)) - squares(extend(part))).high.item()
-
-    def stack(self, top: Matrix, bottom: Matrix) -> Matrix:
-        top, bottom = extend(top), extend(bottom)
-        return Extended(np.concatenate((top.high, bottom.high)), np.concatenate((top.low, bottom.low)))
-
-    def most_rows(self, columns: int) -> int:
-        return max(columns, 32)
-
-    def append(self, first: Matrix, rest: Matrix, power: Matrix) -> Matrix:
-        return self.stack(first, rest @ power)
-
-    def prune(self, rows: Matrix) -> Matrix:
-        basis, triangle, _ = qr(rows.high, mode="economic", pivoting=True, check_finite=False)
-        return _projected(basis[:, : max(numerical_rank(abs(triangle.diagonal()), 2 * EPS), 1)], rows)
-
-    def compress(self, rows: Matrix) -> Matrix:
-        if rows.shape[0] <= rows.shape[1]:
-            return rows
-        return _projected(np.linalg.qr(rows.high)[0], rows)
-
-    def whiten(self, covariance: Matrix, rows: Matrix, reference: Array) -> Matrix:
-        if not np.isfinite(covariance.high).all():
-            raise DigitsLost
-        whitener = np.diag(1 / np.sqrt(np.where(reference > 0, reference, np.inf)))
-        # A float64 eigenvalue is trusted down to `resolved`; a second look magnifies those below it.
-        resolved = 1e-12
-        for last in (False, True):
-            covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
-            variances, vectors = np.linalg.eigh(covariance.high)
-            if last or variances.min(initial=1.0) > resolved:
-                break
-            whitener = (vectors / np.sqrt(np.maximum(variances, resolved))).T
-        magnified = variances * (resolved if last else 1.0)
-        kept = magnified > max(self._NO_VARIANCE, min(100 * SLICED_ERROR / self._smallest_variance, 1e-18))
-        self._smallest_variance = min(self._smallest_variance, magnified[kept].min(initial=1.0))
-        self.lose(1 / self._smallest_variance)
-        whitener = (vectors[:, kept] / np.sqrt(variances[kept])).T
-        covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
-        if variances[kept].min(initial=1.0) < 1e-3:
-            whitener = np.linalg.inv(self._cholesky(covariance.high))
-            covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
-        return _polished(covariance, rows)
-
-    def principal_axes(self, matrix: Matrix) -> Array:
-        return np.linalg.svd(self.round(matrix))[0].T
-
-    def singular_values(self, matrix: Matrix) -> Array:
-        return super().singular_values(self.round(matrix))
-
-
-class Mixed(Double):
-    """float64 sums of powers that were formed in extended precision, which is all that slow poles usually need."""
-
-    @functools.cached_property
-    def for_powers(self) -> Double:
-        return Careful()
-
-    def round(self, matrix: Matrix) -> Array:
-        return matrix.high if isinstance(matrix, Extended) else matrix
-
-
-def _projected(basis: Array, rows: Extended) -> Extended:
-    """`rows` in a float64 basis of their range. What that misses changes their Gram matrix only by its square."""
-    across = Extended(basis.T)
-    return _polished(across @ basis, across @ rows)
-
-
 def _qr_block(columns: int) -> int:
     return min(columns, max(8, columns // 12), 64)
-
-
-def _polished(nearly_identity: Extended, rows: Extended) -> Extended:
-    """(I + E)^(-½) rows, to second order in E."""
-    excess = (nearly_identity - np.eye(rows.shape[0])).high
-    first_order = excess @ rows.high
-    return rows + (0.375 * excess @ first_order - 0.5 * first_order)
 
 
 @functools.lru_cache(maxsize=64)

@@ -108,7 +108,7 @@ def diagonal(matrix: Array) -> Array:
 
 
 def column_squares(rows: Array) -> Array:
-    return np.vecdot(rows, rows, axis=-2)
+    return np.vecdot(rows.mT, rows.mT)
 
 
 def weighted_squares(rows: Array, variances: Array) -> Array:

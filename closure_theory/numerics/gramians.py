@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
+from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
+from closure_theory.numerics.careful import Careful
 from closure_theory.numerics.checks import EPS, Array
 from closure_theory.numerics.doubling import column_squares, gramian_factor, squarings
 from closure_theory.numerics.extended import SLICED_ERROR, Extended
@@ -96,7 +97,8 @@ def _stationary_state(ar: Double, A: Matrix, noise: Matrix, span: int | None) ->
             spread = variances.max() / variances.min(where=variances > 0, initial=math.inf)
             if careful and spread > _TOO_UNEVEN_TO_SLICE:
                 again = _stationary_state(ar, state.powers[0], state.noise, span)
-                again.unit = state.unit if again.unit is None else state.unit * again.unit
+                units: list[Any] = [unit for unit in (state.unit, again.unit) if unit is not None]
+                again.unit = math.prod(units)
                 return again
             drift *= math.sqrt(spread)
         # The powers may have looked negligible only in the given units.

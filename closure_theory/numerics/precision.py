@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix, Mixed
+from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
+from closure_theory.numerics.careful import Careful, Mixed
 from closure_theory.numerics.checks import Array, require_memory
 from closure_theory.numerics.extended import Extended
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix
+from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
+from closure_theory.numerics.careful import Careful
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.doubling import column_squares, diagonal, identity, repeat, weighted_squares
 from closure_theory.numerics.gramians import ScaledState

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from closure_theory.numerics.arithmetic import Careful, DigitsLost, Double, Matrix, Mixed
+from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
+from closure_theory.numerics.careful import Careful, Mixed
 from closure_theory.numerics.checks import Array, as_matrix
 from closure_theory.numerics.doubling import gramian_factor
 from closure_theory.numerics.gramians import stationary_state

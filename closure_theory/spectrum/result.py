@@ -29,7 +29,7 @@ def error_curve(values: Array, floor: Any, total: Any) -> Array:
 
 def error_floor(values: Array, total: float) -> float:
     """The relative error left once the squares of all `values` are explained, of a `total` variance."""
-    return math.sqrt(max(1 - values @ values / total, 0)) if total > 0 else 0.0
+    return math.sqrt(max(1 - float(values @ values / total), 0)) if total > 0 else 0.0
 
 
 def dimension_for_share(values: Array, share: float) -> int:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from closure_theory.numerics.arithmetic import Careful, Double, Matrix, Stacked
+from closure_theory.numerics.arithmetic import Double, Matrix, Stacked
+from closure_theory.numerics.careful import Careful
 from closure_theory.numerics.checks import EPS, Array
 from closure_theory.numerics.doubling import column_squares, diagonal, gramian_factor, identity, repeat, stacked_rows
 from closure_theory.numerics.gramians import ScaledState, given_state, stationary_state

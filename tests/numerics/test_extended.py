@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from closure_theory.numerics.arithmetic import Careful
+from closure_theory.numerics.careful import Careful
 from closure_theory.numerics.extended import Extended
 
 exact = np.frompyfunc(Fraction, 1, 1)
