@@ -3,19 +3,22 @@
 import itertools
 import math
 import pkgutil
+import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, as_completed
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from tqdm.auto import tqdm
 
 from closure_theory.numerics.checks import as_count
+from closure_train.extra import naming_the_extra
 from closure_train.records import Cell, Record, make_record, read_record, write_record
 
 Folder = str | PathLike[str]
@@ -95,7 +98,7 @@ def _finished(
 
 
 def _submitted(jobs: list[list[Cell]], executor: Executor) -> Iterator[tuple[list[Cell], list[Record | str]]]:
-    futures = {executor.submit(_compute, job): job for job in jobs}
+    futures = {_submit(executor, job): job for job in jobs}
     try:
         for future in as_completed(futures):
             yield futures[future], _results(future, futures[future])
@@ -113,7 +116,7 @@ def _on_local_processes(jobs: list[list[Cell]], workers: int) -> Iterator[tuple[
     def start(job: list[Cell], pool: ProcessPoolExecutor | None) -> None:
         if pool is None:
             pools.append(pool := ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD))
-        running[pool.submit(_compute, job)] = job, pool
+        running[_submit(pool, job)] = job, pool
 
     try:
         for job in itertools.islice(waiting, workers):
@@ -129,15 +132,22 @@ def _on_local_processes(jobs: list[list[Cell]], workers: int) -> Iterator[tuple[
             pool.shutdown(kill_workers=bool(running))
 
 
+def _submit(executor: Executor, job: list[Cell]) -> Future[list[Record | str]]:
+    """Workers cannot import a function of a script or a notebook, so such a task travels with its job."""
+    module, _, name = job[0].task.partition(":")
+    return executor.submit(_compute, job, getattr(sys.modules[module], name, None) if module == "__main__" else None)
+
+
 def _results(future: Future[list[Record | str]], job: list[Cell]) -> list[Record | str]:
     error = future.exception()
     return future.result() if error is None else ["".join(traceback.format_exception(error))] * len(job)
 
 
-def _compute(job: list[Cell]) -> list[Record | str]:
+def _compute(job: list[Cell], task: Callable[..., Any] | None = None) -> list[Record | str]:
     """Each cell's record, or its traceback."""
     try:
-        task = pkgutil.resolve_name(job[0].task)
+        with naming_the_extra(job[0].task):
+            task = task or pkgutil.resolve_name(job[0].task)
         configs, seeds = [cell.identity["config"] for cell in job], [cell.seed for cell in job]
         start = time.process_time()
         results = [task(configs[0], seeds[0])] if job[0].group is None else task(configs, seeds)
@@ -147,4 +157,4 @@ def _compute(job: list[Cell]) -> list[Record | str]:
         if len(job) == 1:
             return [traceback.format_exc()]
     # One member can spoil a group, so each gets a run of its own.
-    return [result for cell in job for result in _compute([cell])]
+    return [result for cell in job for result in _compute([cell], task)]

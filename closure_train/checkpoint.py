@@ -35,6 +35,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Checkpoint":
+        if Path(path).is_dir():
+            raise IsADirectoryError(f"{path} is a folder, and a checkpoint is one file, such as model.safetensors")
         weights: dict[str, torch.Tensor] = {}
         optimiser: dict[int, dict[str, torch.Tensor]] = {}
         try:

@@ -34,8 +34,7 @@ class Experiment:
     def cell(self, seed: int = 0) -> Cell:
         """The cell that trains and measures this model, grouped with all others of the same shape."""
         testbed, head = self.testbed, self.head
-        outputs = len(testbed.target_rows(head.targets))
-        outputs = outputs if head.discounts is None else len(head.discount_columns(outputs))
+        outputs = head.outputs(len(testbed.target_rows(head.targets)))
         head.weights(outputs)
         features = (testbed.size if testbed.kind == "planted" else testbed.closure) + testbed.distractors
         # A two-hot head's limit follows from its targets unless it is given or they are values.
@@ -57,7 +56,7 @@ class Experiment:
         # A loss with no reconstruction at all is the limit of one with very little.
         scale = math.prod(testbed.observation_shape) if scale is None else max(scale, 1e-9)
         rows = testbed.target_rows(head.targets)
-        weights = head.weights(len(rows) if head.discounts is None else len(head.discount_columns(len(rows))))
+        weights = head.weights(head.outputs(len(rows)))
         weight = weights.max(initial=0.0)
         rows = np.sqrt(weights[:, None] / weight) * rows if weight else rows
         return predict_allocation(

@@ -1,14 +1,17 @@
 """Read latents out of a model, as the numpy arrays that `audit_latent` takes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
+from closure_theory.data.episodes import Episodes
+from closure_theory.estimate.coordinates import column_order
 from closure_theory.numerics.checks import Seed, to_numpy
 from closure_train.models.rssm import RSSM, State
 from closure_train.replay import checked_episodes, windows
@@ -30,12 +33,12 @@ def filter_episodes(model: RSSM, episodes: Any, *, sample: bool = True, rng: See
 
     Args:
         model: The trained model.
-        episodes: `Episodes`, a file of them, or bare observations.
+        episodes: `Episodes`, a file of them, or bare observations. Named columns are matched by name.
         sample: Whether z is drawn, as in training, or is its mean. A mean is noiseless, so a probe can read from it
             traces that the model itself cannot use.
         rng: Seeds the draws.
     """
-    data, generator = checked_episodes(episodes), np.random.default_rng(rng)
+    data, generator = _in_trained_order(checked_episodes(episodes), model), np.random.default_rng(rng)
     device, channels = model.observation_units.scale.device, len(model.observation_units.scale)
     if data.observations[0].shape[1] != channels:
         raise ValueError(f"the model reads {channels} observation columns, found {data.observations[0].shape[1]}")
@@ -63,17 +66,29 @@ def filter_episodes(model: RSSM, episodes: Any, *, sample: bool = True, rng: See
     return Latents(np.split(z, first_rows[1:]), np.split(h, first_rows[1:]))
 
 
+def _in_trained_order(data: Episodes, model: RSSM) -> Episodes:
+    """Columns that share no name with the model's, as those of a bare array, are taken by position."""
+    ordered: dict[str, Any] = {}
+    for role, trained in model.columns.items():
+        given, arrays = data.names.get(role, ()), getattr(data, role)
+        if arrays is not None and set(trained) & set(given):
+            order = column_order(tuple(trained), given, role)
+            ordered[role] = [episode[:, order] for episode in arrays]
+    return replace(data, **ordered)
+
+
 def collect_activations(
     model: nn.Module,
     layers: str | Sequence[str],
     batches: Any,
     *,
     forward: Callable[[Any], object] | None = None,
-) -> dict[str, NDArray[Any]]:
+) -> dict[str, Any]:
     """The outputs of named submodules of any torch model, in eval mode, joined over batches along the first axis.
 
     A layer that runs several times a batch, as a recurrent cell does, has its calls stacked along a second axis,
-    which is then time. Of a layer that returns a tuple, the first item is taken.
+    which is then time. Of a layer that returns a tuple, the first item is taken. Torch's recurrent and attention
+    layers give (batch, time, size) whatever their `batch_first`. Sequences of unequal lengths come as a list.
 
     Args:
         model: Any module. Its mode and hooks are as before afterwards.
@@ -98,6 +113,11 @@ def collect_activations(
             for name, seen in calls.items():
                 if not seen:
                     raise ValueError(f"the layer {name!r} did not run; pass forward= to call the method that uses it")
+                if len({output.shape for output in seen}) > 1:
+                    raise ValueError(
+                        f"the layer {name!r} ran {len(seen)} times with outputs of different shapes, as a shared "
+                        "activation function does; name the layer before it"
+                    )
                 outputs[name].append(np.stack(seen, axis=1) if len(seen) > 1 else seen[0])
                 seen.clear()
     finally:
@@ -107,13 +127,24 @@ def collect_activations(
             module.training = training
     if not all(outputs.values()):
         raise ValueError("batches is empty")
-    return {name: np.concatenate(parts) for name, parts in outputs.items()}
+    return {name: _joined(parts) for name, parts in outputs.items()}
+
+
+def _joined(batches: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:
+    if len({batch.shape[1:] for batch in batches}) == 1:
+        return np.concatenate(batches)
+    return [sequence for batch in batches for sequence in batch]
 
 
 def _recorder(name: str, seen: list[NDArray[Any]]) -> Callable[[nn.Module, Any, Any], None]:
     def record(module: nn.Module, inputs: Any, output: Any) -> None:
+        first = output[0] if isinstance(output, tuple | list) else output
+        if isinstance(first, PackedSequence):
+            raise ValueError(f"the layer {name!r} returns a packed sequence; name a layer after it is unpacked")
+        array = to_numpy(first, f"the output of {name}")
+        time_first = isinstance(module, nn.RNNBase | nn.MultiheadAttention) and not module.batch_first
         # A copy, because a later layer may work in place.
-        seen.append(to_numpy(output[0] if isinstance(output, tuple | list) else output, f"the output of {name}").copy())
+        seen.append((array.swapaxes(0, 1) if time_first and array.ndim == 3 else array).copy())
 
     return record
 

@@ -35,7 +35,7 @@ def world_model_loss(model: RSSM, batch: dict[str, Tensor], recipe: Recipe) -> d
     loss = loss + scale * mean(divergence.clamp(min=recipe.free_nats))
     for name in (key.removeprefix("targets/") for key in batch if key.startswith("targets/")):
         readout = model.readout(name)
-        errors = readout.loss(state.features if readout.shape.reads == "hz" else state.z, batch[f"targets/{name}"])
+        errors = readout.loss(state.read_by(readout), batch[f"targets/{name}"])
         terms[f"head/{name}"] = mean(errors.detach().sum(-1))
         loss = loss + mean((errors * batch[f"weight/{name}"]).sum(-1))
     return {"loss": loss, **terms}

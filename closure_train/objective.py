@@ -58,6 +58,10 @@ class Head:
             raise ValueError(f"weight must be one number or one for each of {size} targets, found {self.weight}")
         return np.full(size, self.weight, dtype=float)
 
+    def outputs(self, size: int) -> int:
+        """How many numbers the head predicts from `size` targets or rewards."""
+        return size if self.discounts is None else len(self.discount_columns(size))
+
     def discount_columns(self, size: int) -> Array:
         """The discount of each output, for `size` rewards."""
         discounts = np.atleast_1d(np.asarray(self.discounts, dtype=float))
@@ -74,13 +78,18 @@ def value_head(targets: Any = "reward", discounts: float | Sequence[float] = (0.
     return Head(targets, discounts=discounts, **{"bins": 5, "weight": 32.0, **options})
 
 
+def as_head(head: Any) -> Head:
+    """A head as it is, and bare targets as a head with the defaults."""
+    return head if isinstance(head, Head) else Head(head)
+
+
 def named_heads(heads: Any) -> dict[str, Head]:
     """None, a head, bare targets, or a dictionary of those, as heads by name."""
     given = {} if heads is None else heads if isinstance(heads, Mapping) else {DEFAULT_HEAD: heads}
     for name in given:
         if not isinstance(name, str) or "." in name:
             raise ValueError(f"a head's name must be a string without dots, found {name!r}")
-    return {name: head if isinstance(head, Head) else Head(head) for name, head in given.items()}
+    return {name: as_head(head) for name, head in given.items()}
 
 
 def discounted_sums(rewards: Array, discounts: Array) -> Array:

@@ -26,6 +26,7 @@ class Cell:
 
     Args:
         task: "module:function". Workers import it and call `function(config, seed)`, which returns a dictionary.
+            A function of a script or a notebook is "__main__:function".
         config: Everything besides the seed that decides the result. Dataclasses arrive as dictionaries.
         seed: The seed.
         group: Cells of one task and group may be computed together. Their task is then always called with

@@ -22,14 +22,17 @@ from closure_train.sources import Batch, Source
 Arrays = Sequence[NDArray[Any]]
 
 _CHUNK_ENTRIES = 2**22
+_EPS = float(np.finfo(np.float32).eps)
+# A column that single precision cannot resolve is a constant with rounding noise, unless it varies by this much.
+_REAL_SPREAD = 0.01
 
 
 def checked_episodes(data: Any) -> Episodes:
     """`Episodes`, whatever `load_episodes` reads, or bare observations, as episodes that a model can read."""
-    if isinstance(data, str | PathLike | Mapping) or hasattr(data, "columns"):
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(first, str | PathLike | Mapping) or hasattr(first, "columns"):
         data = episode_data.load_episodes(data)
     if not isinstance(data, Episodes):
-        first = data[0] if isinstance(data, list | tuple) and data else data
         shape = tuple(getattr(first, "shape", ()))[1 if first is not data else 2 :]
         data = Episodes(as_episodes(data, "data"), frame_shape=shape if len(shape) > 1 else None)
     observations = as_episodes(data.observations, "observations")
@@ -66,11 +69,13 @@ class EpisodeSource(Source):
                 columns = enumerate(np.concatenate(episodes.actions).T.astype(float))
                 self.action_choices = tuple((i, float(v)) for i, c in columns for v in np.unique(c[~np.isnan(c)]))
         self._targets = {name: _targets(episodes, head, name) for name, head in heads.items()}
-        self._target_units = {name: self._units(targets) for name, targets in self._targets.items()}
+        self._target_units = {
+            name: self._units(targets, f"the targets of {name!r}") for name, targets in self._targets.items()
+        }
         for name, targets in self._targets.items():
             offset, scale = self._target_units[name]
             self._declare(name, len(offset), np.nanmax(np.abs(np.concatenate(targets) - offset) / scale) or 1.0)
-        self.fingerprint = 0
+        self.fingerprint = zlib.crc32(self._lengths.astype("<i8").data)
         for arrays in (episodes.observations, episodes.actions or [], *self._targets.values()):
             for array in arrays:
                 self.fingerprint = zlib.crc32(np.ascontiguousarray(array).data, self.fingerprint)
@@ -94,15 +99,18 @@ class EpisodeSource(Source):
 
     def model(self) -> RSSM:
         model = super().model()
+        # A frame's pixels keep their order, and their names would swell the checkpoint.
+        roles = ("observations", "actions") if len(self.observation_shape) == 1 else ("actions",)
+        model.columns = {role: self._episodes.names.get(role, ()) for role in roles}
         _set_units(model.observation_units, *self._observation_units())
         if self._episodes.actions is not None and not self.action_choices:
-            _set_units(model.action_units, *self._units(self._episodes.actions))
+            _set_units(model.action_units, *self._units(self._episodes.actions, "actions"))
         for name, units in self._target_units.items():
             _set_units(model.readout(name).units, *units)
         return model
 
-    def _units(self, arrays: Arrays) -> tuple[Array, Array]:
-        mean, variance = _moments(arrays)
+    def _units(self, arrays: Arrays, name: str) -> tuple[Array, Array]:
+        mean, variance = _moments(arrays, name)
         if self.recipe.standardise == "none":
             return np.zeros_like(mean), np.ones_like(mean)
         return mean, _scale(variance, mean)
@@ -114,9 +122,9 @@ class EpisodeSource(Source):
             low, high = (0.0, 255.0) if observations[0].dtype == np.uint8 else (low, high)
             return (low + high) / 2, high - low or 1.0
         if self.recipe.standardise == "global" or frames:
-            mean, variance = _moments(observations)
+            mean, variance = _moments(observations, "observations")
             return mean, float(np.sqrt(variance.mean())) or 1.0
-        return self._units(observations)
+        return self._units(observations, "observations")
 
 
 def _observation_shape(episodes: Episodes) -> tuple[int, ...]:
@@ -152,6 +160,8 @@ def _targets(episodes: Episodes, head: Head, name: str) -> list[Array]:
         targets = [_values(rows, discounts, bool(end)) for rows, end in zip(targets, ended, strict=True)]
     targets = [rows[: len(observed)] for rows, observed in zip(targets, episodes.observations, strict=True)]
     everything = np.concatenate(targets)
+    if not everything.shape[1]:
+        raise ValueError(f"the head {name!r} has no targets, as when none was suggested; train without it")
     if np.isinf(everything).any():
         raise ValueError(f"the targets of {name!r} must be finite, or NaN where unknown; found an infinity")
     if (unknown := np.isnan(everything).all(axis=0)).any():
@@ -184,19 +194,30 @@ def _require_finite(arrays: Arrays, name: str) -> None:
             )
 
 
-def _moments(arrays: Arrays) -> tuple[Array, Array]:
+def _moments(arrays: Arrays, name: str) -> tuple[Array, Array]:
     """Each column's mean and variance without its NaNs, in chunks, because frames may fill the memory as bytes."""
     rows = max(1, _CHUNK_ENTRIES // arrays[0].shape[1])
     chunks = [array[start : start + rows] for array in arrays for start in range(0, len(array), rows)]
     count = np.maximum(sum((chunk == chunk).sum(axis=0) for chunk in chunks), 1)
     mean = sum(np.nansum(chunk, axis=0, dtype=float) for chunk in chunks) / count
-    return mean, sum(np.nansum((chunk - mean) ** 2, axis=0) for chunk in chunks) / count
+    variance = sum(np.nansum((chunk - mean) ** 2, axis=0) for chunk in chunks) / count
+    _require_resolved(mean, np.sqrt(variance), name)
+    return mean, variance
+
+
+def _require_resolved(mean: Array, spread: Array, name: str) -> None:
+    if (lost := (spread > _REAL_SPREAD) & (spread < 4 * _EPS * np.abs(mean))).any():
+        column = lost.argmax()
+        raise ValueError(
+            f"column {column} of {name} varies by {spread[column]:.3g} around {mean[column]:.9g}, which the model's "
+            "single precision cannot resolve; subtract its mean, or leave it out"
+        )
 
 
 def _scale(variance: Array, mean: Array) -> Array:
     """Standard deviations, but 1 for a column that is constant in single precision."""
     spread = np.sqrt(variance)
-    return np.where(spread > np.finfo(np.float32).eps * np.abs(mean), spread, 1.0)
+    return np.where(spread > _EPS * np.abs(mean), spread, 1.0)
 
 
 def _set_units(units: Standardiser, offset: Array | float, scale: Array | float) -> None:

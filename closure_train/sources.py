@@ -80,7 +80,7 @@ class TestbedSource(Source):
         self._future = math.ceil(math.log(NEGLIGIBLE_DISCOUNT, slowest)) if slowest else 0
         for name, rows in self._rows.items():
             largest = 1.0 if name in self._discounts else 3 * np.linalg.norm(rows, axis=1).max(initial=1)
-            self._declare(name, len(self._discounts.get(name, rows)), largest)
+            self._declare(name, heads[name].outputs(len(rows)), largest)
             spare = max(0, outputs - self.shapes[name].size)
             self.weights[name] = np.pad(self.weights[name], (0, spare))
             self.shapes[name] = self.shapes[name]._replace(size=len(self.weights[name]))

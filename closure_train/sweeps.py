@@ -16,7 +16,7 @@ from closure_theory.results import Result, Summary, counted
 from closure_train.cells import run_cells
 from closure_train.envs.testbeds import Testbed
 from closure_train.experiment import Experiment
-from closure_train.objective import Head
+from closure_train.objective import Head, as_head
 from closure_train.recipe import Recipe, default_recipe, make_recipe
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def sweep(
     width: int | Iterable[int] | None = None,
     weight: float | Iterable[float] | None = None,
     seeds: int | Iterable[int] = (0, 1, 2),
-    head: Head | None = None,
+    head: Any = None,
     recipe: str | Recipe | None = None,
     out: str | PathLike[str] | None = None,
     executor: Executor | None = None,
@@ -99,7 +99,7 @@ def sweep(
         width: The number of variables in z; by default the recipe's.
         weight: The head's weight; by default its own.
         seeds: The seed or seeds.
-        head: The head with all its targets; by default a regression on the closure's coordinates.
+        head: The `Head` with all its targets, or just those; by default a regression on the closure's coordinates.
         recipe: A `Recipe` or the name of one; by default the one that suits the testbed.
         out: A folder for each cell's record. Run again with it, a sweep computes only what is missing.
         executor: Any `concurrent.futures` executor; by default local processes.
@@ -109,7 +109,8 @@ def sweep(
     """
     if not isinstance(testbed, Testbed):
         raise TypeError(f"testbed must be a Testbed, such as blobs() or vectors(), found {type(testbed).__name__}")
-    base, whole = make_recipe(recipe or default_recipe(testbed), **settings), head or Head(testbed.closure)
+    base = make_recipe(recipe or default_recipe(testbed), **settings)
+    whole = as_head(testbed.closure if head is None else head)
     most = len(testbed.target_rows(whole.targets))
     grid = itertools.product(
         [as_count(value, "d", minimum=0) for value in _values(d, range(1, most + 1), "d")],
@@ -136,7 +137,7 @@ def sweep(
 
 def _values(given: Any, default: Any, name: str) -> list[Any]:
     chosen = default if given is None else given
-    values = list(chosen) if isinstance(chosen, Iterable) else [chosen]
+    values = list(chosen) if np.iterable(chosen) else [chosen]
     if not values:
         raise ValueError(f"{name} must have at least one value")
     return values

@@ -56,9 +56,9 @@ class Fit(Result):
         from closure_theory.audit import audit_latent
 
         generator = np.random.default_rng(rng)
-        if episodes is None and self._testbed is None:
-            raise ValueError("pass episodes that the model was not trained on: it may have memorised the others")
-        if episodes is None and self._testbed is not None:
+        if episodes is None:
+            if self._testbed is None:
+                raise ValueError("pass episodes that the model was not trained on: it may have memorised the others")
             episodes = self._testbed.episodes(PROBE_EPISODES, PROBE_LENGTH, generator)
         data = checked_episodes(episodes)
         if closure is None:
@@ -126,6 +126,7 @@ def fit(
             name: {**vars(head), "targets": head.targets if testbed else None} for name, head in named.items()
         },
         "shapes": [source.observation_shape, source.actions, source.shapes, source.action_choices],
+        "columns": model.columns,
     }
     history = optimise(
         model,
@@ -153,4 +154,5 @@ def load_model(path: str | PathLike[str]) -> RSSM:
     with seeded(0):
         model = RSSM(architecture, observation_shape, actions, {k: HeadShape(*v) for k, v in heads.items()}, choices)
     model.load_state_dict(saved.weights)
+    model.columns = settings["columns"]
     return model.eval()

@@ -49,7 +49,8 @@ def from_rssm(model: RSSM) -> WorldModel:
         return model.step(state(latent), action, noise=False).features
 
     def reward(latent: Tensor, action: Tensor) -> Tensor:
-        last[:] = latent, action, model.step(state(latent), action, noise=False).features
+        # Copies, because the tensors share memory with arrays that the caller may change in place.
+        last[:] = latent.clone(), action.clone(), model.step(state(latent), action, noise=False).features
         return model.predict(state(last[2]), _REWARD)
 
     methods: dict[str, Callable[..., Tensor]] = {

@@ -15,6 +15,7 @@ from closure_theory.control.planning import Planner
 from closure_theory.numerics.checks import as_count
 from closure_train.adapters.torch_model import from_torch
 from closure_train.loop import pick_device
+from closure_train.models.layers import symexp
 
 # TD-MPC2's own search, for fewer than 20 action dimensions and episodes of 500 decisions.
 TDMPC2_PLANNER = Planner(
@@ -189,5 +190,4 @@ def _action_size(weights: Mapping[str, Tensor], task: int | None, given: int | N
 def _decoded(logits: Tensor) -> Tensor:
     """The mean of a two-hot distribution, taken in symlog space and then mapped back."""
     bins = torch.linspace(-_LARGEST_SYMLOG, _LARGEST_SYMLOG, logits.shape[-1], device=logits.device)
-    mean = logits.softmax(dim=-1) @ bins
-    return mean.sign() * mean.abs().expm1()
+    return symexp(logits.softmax(dim=-1) @ bins)

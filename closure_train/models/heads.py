@@ -29,7 +29,7 @@ class Standardiser(nn.Module):
         self.register_buffer("scale", torch.ones(size))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.offset) / self.scale
+        return ((x - self.offset) / self.scale).to(self.scale.dtype)
 
     def inverse(self, x: Tensor) -> Tensor:
         return x * self.scale + self.offset

@@ -29,6 +29,9 @@ class State(NamedTuple):
     def features(self) -> Tensor:
         return torch.cat([self.h, self.z], -1)
 
+    def read_by(self, readout: Readout) -> Tensor:
+        return self.features if readout.shape.reads == "hz" else self.z
+
     def at(self, time: int) -> "State":
         """One step of a sequence of states."""
         return State(*(part[:, time] for part in self))
@@ -46,6 +49,9 @@ class RSSM(nn.Module):
         actions: The number of action columns.
         heads: The heads, by name.
         action_choices: For discrete actions, every (column, value) that occurs. They are one-hot inside the model.
+
+    Attributes:
+        columns: The names of the "observations" and "actions" columns that it was trained on, if they had any.
     """
 
     def __init__(
@@ -60,6 +66,7 @@ class RSSM(nn.Module):
         deter, hidden, head_hidden = architecture.deter, architecture.hidden, architecture.head_hidden
         dreamer = architecture.layers == "dreamer"
         self.deter, self.actions, self.observation_shape = deter, actions, tuple(observation_shape)
+        self.columns: Mapping[str, Sequence[str]] = {}
         self.latent: Categorical | Gaussian = (
             Categorical(architecture.width, architecture.classes, architecture.unimix)
             if architecture.latent == "categorical"
@@ -104,7 +111,7 @@ class RSSM(nn.Module):
     def imagine(self, state: State, actions: Tensor | int, *, noise: Tensor | bool = True) -> State:
         """The prior states that follow `state`, one for each action, or for a number of steps without actions."""
         states = []
-        for time, action in enumerate([None] * actions if isinstance(actions, int) else actions.unbind(1)):
+        for time, action in enumerate(actions.unbind(1) if isinstance(actions, Tensor) else [None] * actions):
             state = self.step(state, action, noise=noise if isinstance(noise, bool) else noise[:, time])
             states.append(state)
         return _stack(states)
@@ -134,7 +141,7 @@ class RSSM(nn.Module):
     def predict(self, state: State, head: str = "target") -> Tensor:
         """A head's expected targets, in the units that it was given."""
         readout = self.readout(head)
-        return readout(state.features if readout.shape.reads == "hz" else state.z)
+        return readout(state.read_by(readout))
 
     def readout(self, head: str) -> Readout:
         readout = self.heads._modules.get(_head_key(head))

@@ -45,6 +45,11 @@ def test_the_adapter_filters_and_steps_as_the_model_does(trained, logged):
     expected = model.step(latent, -action)
     model.reward(latent, action)
     np.testing.assert_array_equal(model.step(latent, -action), expected)
+    reused = action.astype(np.float32)
+    latent = latent.astype(np.float32)
+    model.reward(latent, reused)
+    reused *= -1
+    np.testing.assert_array_equal(model.step(latent, reused), expected)
     assert evaluate_model(model, logged, horizon=1, gamma=0.7).means["reward error"] < 0.8
 
 

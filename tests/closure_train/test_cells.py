@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -107,3 +109,14 @@ def test_unreadable_records_are_refused(cell, tmp_path, content, message):
     (tmp_path / f"{cell(1).key}.json").write_text(content)
     with pytest.raises(ValueError, match=message):
         run_cells([cell(1)], tmp_path, workers=1)
+
+
+def test_a_task_of_a_script_runs_on_local_processes():
+    code = """
+from closure_train import Cell, run_cells
+def double(config, seed):
+    return {"twice": 2 * seed}
+outcome = run_cells([Cell("__main__:double", {}, seed) for seed in (1, 2)], workers=2, progress=False)
+print(sorted(record["result"]["twice"] for record in outcome.records.values()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[2, 4]"

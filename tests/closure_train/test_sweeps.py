@@ -55,6 +55,11 @@ def test_a_diverging_cell_stops_no_other():
     assert [failure["weight"] for failure in result.failures] == [1e39]
 
 
+def test_a_sweep_takes_bare_targets():
+    result = sweep(vectors(), head=np.eye(4)[2:], weight=16, seeds=0, steps=1, **QUIET)
+    assert [np.flatnonzero(np.greater(row["predicted_r2"], 0.5)).tolist() for row in result.rows] == [[2], [2, 3]]
+
+
 def test_a_curve_is_recorded_on_request():
     cell = Experiment(vectors(), Head(1), make_recipe("vectors", steps=4), curve=2).cell()
     curve = run_cells([cell], **QUIET).records[cell.key]["result"]["curve"]

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -8,6 +9,7 @@ torch = pytest.importorskip("torch")
 from closure_theory import suggest_targets  # noqa: E402
 from closure_theory.data import Episodes  # noqa: E402
 from closure_train import Head, blobs, collect_activations, fit, load_model, make_recipe, value_head, vectors  # noqa: E402
+from closure_train.latents import filter_episodes  # noqa: E402
 from closure_train.replay import EpisodeSource, checked_episodes  # noqa: E402
 from closure_train.sources import TestbedSource  # noqa: E402
 
@@ -83,6 +85,46 @@ def test_a_file_and_its_suggested_targets_train(tmp_path):
     assert losses[-1]["head/target"] < 0.5 * losses[0]["head/target"]
 
 
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=12) for name in ("x", "y", "reward")}
+    return pd.DataFrame({**columns, "action": ["left", "right", "right"] * 4})
+
+
+def test_a_list_of_tables_keeps_actions_and_rewards_out_of_the_observations(table):
+    model = fit([table, table], "reward", steps=1, **QUIET).model
+    assert (model.observation_shape, model.actions) == ((2,), 2)
+
+
+def test_columns_and_text_actions_are_matched_by_name(table, tmp_path):
+    trained = fit(table, steps=1, checkpoint=tmp_path / "model", **QUIET)
+    # Its first episode meets "right" before "left".
+    other = [table.iloc[1:], table]
+    other = [part[["action", "y", "reward", "x"]] for part in other]
+    found = filter_episodes(load_model(tmp_path / "model"), other, sample=False).z[1]
+    np.testing.assert_allclose(found, trained.latents(table, sample=False).z[0], atol=1e-6)
+    with pytest.raises(ValueError, match=r"lacks the columns.*x"):
+        trained.latents(table.rename(columns={"x": "speed"}))
+
+
+def test_a_checkpoint_tells_the_same_steps_in_other_episodes_apart(tmp_path):
+    steps = np.random.default_rng(0).normal(size=(12, 2))
+    fit(steps.reshape(2, 6, 2), steps=1, checkpoint=tmp_path / "model", **QUIET)
+    with pytest.raises(ValueError, match="another run: its data"):
+        fit(steps.reshape(3, 4, 2), steps=1, checkpoint=tmp_path / "model", **QUIET)
+    with pytest.raises(IsADirectoryError, match="one file"):
+        fit(steps, steps=1, checkpoint=tmp_path, **QUIET)
+
+
+def test_the_model_takes_doubles_and_numpy_counts():
+    steps = torch.randn(2, 3, 2, dtype=torch.float64)
+    model = fit(steps, steps=1, **QUIET).model
+    states = model.observe(steps, noise=False)
+    torch.testing.assert_close(states.z, model.observe(steps.float(), noise=False).z)
+    assert model.imagine(states.at(-1), np.int64(5)).z.shape[1] == 5
+
+
 @pytest.mark.parametrize(("terminated", "last"), [(True, [4 + 0.2 * 8, 8]), (False, [4 + 0.2 * 8, np.nan])])
 def test_values_start_from_the_reward_on_arrival_and_respect_cut_offs(terminated, last):
     rewards = np.array([[2.0], [4.0], [8.0], [np.nan]])
@@ -112,6 +154,9 @@ def test_testbed_values_and_shuffled_labels():
         ({}, 2, "on episodes"),
         ({}, [np.zeros((3, 1))], "the head 'target' has.*must match"),
         ({}, value_head(discounts=0.99), "cut off too soon"),
+        ({}, [np.zeros((3, 0))] * 2, "has no targets"),
+        ({"observations": [1e9 + np.arange(3.0)[:, None]] * 2}, None, "column 0 of observations varies by 0.816"),
+        ({}, [1e9 + np.arange(3.0)[:, None]] * 2, "column 0 of the targets of 'target' varies"),
         ({}, Head("reward", weight=(1, 2)), "one for each of 1"),
     ],
 )
@@ -143,3 +188,25 @@ def test_activations_come_from_any_module():
     for layer, message in (("cel", "its layers are embed"), ("idle", "did not run")):
         with pytest.raises(ValueError, match=message):
             collect_activations(model, layer, x)
+
+
+def test_activations_have_episodes_first_and_may_differ_in_length():
+    model, x = torch.nn.GRU(2, 3), torch.randn(6, 5, 2)
+    expected = model(x.transpose(0, 1))[0].transpose(0, 1).detach()
+
+    def collect(batches):
+        return collect_activations(model, "", batches, forward=lambda batch: model(batch.transpose(0, 1)))[""]
+
+    np.testing.assert_allclose(collect([x[:3], x[3:]]), expected, atol=1e-6)
+    ragged = collect([x[:4], x[4:, :2]])
+    assert [len(episode) for episode in ragged] == [5, 5, 5, 5, 2, 2]
+    np.testing.assert_allclose(ragged[5], expected[5, :2], atol=1e-6)
+
+
+def test_activations_that_have_no_time_axis_are_refused():
+    recurrent, shared = torch.nn.GRU(2, 3), torch.nn.Tanh()
+    packed = torch.nn.utils.rnn.pack_sequence([torch.ones(3, 2), torch.ones(2, 2)])
+    with pytest.raises(ValueError, match="packed sequence"):
+        collect_activations(recurrent, "", [packed], forward=recurrent)
+    with pytest.raises(ValueError, match="ran 2 times"):
+        collect_activations(torch.nn.Sequential(shared, torch.nn.Linear(2, 3), shared), "0", torch.ones(4, 2))
