@@ -10,6 +10,7 @@ from scipy.linalg import blas
 
 from closure_theory.numerics.cca import column_signs
 from closure_theory.numerics.checks import Array, as_finite, as_number, require_memory, to_numpy
+from closure_theory.processes.base import require_equal_lengths
 from closure_theory.results import Result, Summary, counted
 
 if TYPE_CHECKING:
@@ -113,9 +114,11 @@ def _covariance(rows: NDArray[Any], weights: Array | None) -> Array:
 
 def as_activations(activations: Any, *axes: str) -> NDArray[Any]:
     """Finite activations in their own dtype, with the named leading axes ("..." for any) and then the width."""
+    require_equal_lengths(activations, "activations", "Pool their rows, or cut them to one length")
     array = to_numpy(activations, "activations")
     if not array.size or (array.ndim < 2 if axes == ("...",) else array.ndim != len(axes) + 1):
         raise ValueError(f"activations must have shape ({', '.join(axes)}, width), found shape {array.shape}")
-    if not np.isfinite(array).all():
+    if not (largest := max(-float(array.min()), float(array.max()))) < 1e150:
         as_finite(array, "activations")
+        raise ValueError(f"activations reach {largest:.3g}, whose square overflows; rescale them")
     return array

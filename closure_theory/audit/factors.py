@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LARGEST_OVERLAP_SIZE = 20
+# A factor with less than this share of the liveliest one's variance moves the activations only by rounding error.
+_UNMOVED = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +49,11 @@ class FactorSubspaces(Result):
             f"Overlap at k = {k}: mean {row.mean():.3f}, largest {row.max():.3f}; at random {k / self.width:.3f}."
             for k, row in enumerate(self.overlaps[:3], 1)
         ]
-        table = {"factor": range(len(self.dimensions)), "effective dimension": self.dimensions}
+        table = {
+            "factor": range(len(self.dimensions)),
+            "effective dimension": self.dimensions,
+            "variance": [one.variances.sum() for one in self.components],
+        }
         verdict = f"The dimensions add up to {sum(self.dimensions)}, and their union is {self.union}."
         return Summary("Vary-one subspaces", table, verdict, notes)
 
@@ -117,7 +123,9 @@ def factor_subspaces(activations: Any, *, threshold: float = 0.95) -> FactorSubs
         raise ValueError(f"activations must cover two or more factors, found shape {array.shape}")
     centred = np.subtract(array, array[:, :, :1], dtype=np.result_type(array.dtype, np.float32))
     centred -= centred.mean(axis=2, keepdims=True)
-    components = tuple(effective_dimension(pool, threshold=threshold) for pool in centred)
+    spreads = [effective_dimension(pool, threshold=threshold) for pool in centred]
+    floor = _UNMOVED * max(one.variances.sum() for one in spreads)
+    components = tuple(replace(one, variances=one.variances * (one.variances.sum() > floor)) for one in spreads)
     pairs = tuple(itertools.combinations(range(len(components)), 2))
     # Directions that carry only rounding error are arbitrary, so their overlap would mean nothing.
     sizes = range(1, 1 + min(_LARGEST_OVERLAP_SIZE, *(numerical_rank(one.variances) for one in components)))

@@ -115,7 +115,7 @@ class Process(ABC):
 
     def _as_tokens(self, tokens: Any) -> tuple[Tokens, bool]:
         """Checked tokens with a batch axis, and whether it had to be added."""
-        array = to_numpy(tokens, "tokens")
+        array = token_array(tokens)
         if array.ndim not in (1, 2):
             raise ValueError(f"tokens must have shape (batch, length) or (length,), found shape {array.shape}")
         return checked_tokens(np.atleast_2d(array), self.n_tokens), array.ndim == 1
@@ -152,6 +152,18 @@ def entropy(distributions: Array) -> Array:
     """Entropy in nats along the last axis; entries that rounding made negative count as 0."""
     logs = np.log(distributions, out=np.zeros(distributions.shape), where=distributions > 0)
     return -np.einsum("...i,...i->...", distributions, logs)
+
+
+def require_equal_lengths(sequences: Any, name: str, advice: str) -> None:
+    if isinstance(sequences, list | tuple):
+        lengths = {len(one) for one in sequences if isinstance(one, list | tuple) or getattr(one, "ndim", 0)}
+        if len(lengths) > 1:
+            raise ValueError(f"{name} holds sequences of lengths {min(lengths)} to {max(lengths)}. {advice}")
+
+
+def token_array(tokens: Any) -> NDArray[Any]:
+    require_equal_lengths(tokens, "tokens", "Make one call for each length")
+    return to_numpy(tokens, "tokens")
 
 
 def checked_tokens(array: NDArray[Any], n_tokens: int, what: str = "token") -> Tokens:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from closure_theory.numerics.checks import Array, require_memory, to_numpy
-from closure_theory.processes.base import Process, Tokens, checked_tokens, entropy, require_possible
+from closure_theory.processes.base import Process, Tokens, checked_tokens, entropy, require_possible, token_array
 from closure_theory.processes.ghmm import GeneralizedHMM
 from closure_theory.processes.machine import NO_VARIANTS, Machine
 from closure_theory.processes.products import ProductSpace
@@ -159,7 +159,7 @@ class FactoredProcess(Process):
         return tokens
 
     def _as_tokens(self, tokens: Any) -> tuple[Tokens, bool]:
-        array = to_numpy(tokens, "tokens")
+        array = token_array(tokens)
         if array.ndim == 3:
             return self._as_subtokens(array), False
         if self.n_tokens >= 2**63:

@@ -104,6 +104,14 @@ def test_vary_one_tells_orthogonal_subspaces_from_a_shared_one():
     assert_allclose(shared.plot().lines[0].get_ydata(), shared.overlaps.mean(axis=1))
 
 
+def test_a_factor_that_the_model_ignores_has_no_dimensions():
+    process, rng = FactoredProcess([mess3()] * 2), np.random.default_rng(0)
+    found = vary_one(lambda x: process.filter(x)[..., :3] + 1e-7 * rng.normal(size=(*x.shape, 3)), process, 4)
+    assert found.dimensions == (2, 0)
+    assert "add up to 2" in repr(found)
+    assert not len(found.plot().lines[0].get_ydata())
+
+
 def test_overlap_is_the_mean_squared_cosine():
     first, second = np.random.default_rng(0).normal(size=(2, 10, 3))
     assert subspace_overlap(first, second) == pytest.approx(np.mean(np.cos(subspace_angles(first, second)) ** 2))
@@ -115,6 +123,7 @@ def test_overlap_is_the_mean_squared_cosine():
     [
         (lambda: effective_dimension([1, 2, 3]), r"shape \(..., width\)"),
         (lambda: effective_dimension([[1, np.nan]]), r"nan at index \[0, 1\]"),
+        (lambda: effective_dimension(1e200 * np.eye(3)), "rescale"),
         (lambda: effective_dimension(np.eye(3), weights=[1, 1]), "weights must be 3"),
         (lambda: recover_beliefs(np.ones((9, 8, 4)), FIVE, np.zeros((9, 7))), r"activations\[:, 1:\]"),
         (lambda: recover_beliefs(np.ones((2, 7, 4)), FIVE, np.zeros((2, 7))), "at least 5"),

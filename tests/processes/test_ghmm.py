@@ -130,6 +130,7 @@ def test_negative_probabilities_beyond_the_checked_words_are_reported():
     [
         (lambda: mess3().filter([[0, 1], [2, 3]]), "token 3 at sequence 1, position 1, which is out of range"),
         (lambda: mess3().log_probability([0, -1]), "token -1 at sequence 0, position 1"),
+        (lambda: mess3().log_probability([[0, 1], [0]]), "lengths 1 to 2. Make one call for each length"),
         (lambda: mess3().log_probability([0.5]), "token 0.5"),
         (lambda: mess3().log_probability([np.nan]), "token nan"),
         (lambda: mess3().filter(np.zeros((1, 1, 1))), r"shape \(batch, length\)"),

@@ -40,6 +40,8 @@ def test_interpreted_loops_agree_with_compiled_ones(monkeypatch, process, word):
     for name, function in list(vars(kernels).items()):
         if hasattr(function, "py_func"):
             monkeypatch.setattr(kernels, name, function.py_func)
-    for found, expected in zip(results(process, word), compiled, strict=True):
+    with np.errstate(divide="ignore"):
+        interpreted = results(process, word)
+    for found, expected in zip(interpreted, compiled, strict=True):
         assert_allclose(found, expected, atol=1e-13)
         assert not np.isnan(found).any()
