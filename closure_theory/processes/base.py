@@ -156,7 +156,7 @@ def entropy(distributions: Array) -> Array:
 
 def require_equal_lengths(sequences: Any, name: str, advice: str) -> None:
     if isinstance(sequences, list | tuple):
-        lengths = {len(one) for one in sequences if isinstance(one, list | tuple) or getattr(one, "ndim", 0)}
+        lengths = {len(one) for one in sequences if isinstance(one, list | tuple) or getattr(one, "ndim", 0) > 0}
         if len(lengths) > 1:
             raise ValueError(f"{name} holds sequences of lengths {min(lengths)} to {max(lengths)}. {advice}")
 
