@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array, as_finite, as_number, require_memory, to_numpy
 from closure_theory.processes.base import require_equal_lengths
 from closure_theory.results import Result, Summary, counted

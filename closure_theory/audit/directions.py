@@ -4,7 +4,7 @@ import numpy as np
 
 from closure_theory.audit.scores import Scores, score
 from closure_theory.audit.split import Split
-from closure_theory.numerics.cca import column_signs, whitener
+from closure_theory.numerics.axes import column_signs, whitener
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.ridge import RidgePath
 

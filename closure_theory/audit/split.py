@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
 from closure_theory.data.matching import aligned, as_one_episode_if_frames
-from closure_theory.numerics.cca import whitener
+from closure_theory.numerics.axes import whitener
 from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, type_precision
 from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.numerics.ridge import variances

@@ -13,7 +13,7 @@ from closure_theory.ceiling.capacity import Capacity
 from closure_theory.ceiling.contest import Contest, displaced_components, install_weights, shares
 from closure_theory.ceiling.coordinates import Coordinates, whitened_cross
 from closure_theory.ceiling.whitening import Sources
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array, as_number
 from closure_theory.results import Result, Summary, counted
 

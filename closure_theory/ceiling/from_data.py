@@ -14,7 +14,7 @@ from closure_theory.ceiling.samples import Samples, observed
 from closure_theory.ceiling.targets import SuggestedTargets
 from closure_theory.ceiling.whitening import Sources, sources_of
 from closure_theory.defaults import FOLDS
-from closure_theory.numerics.cca import principal_axes, whitener
+from closure_theory.numerics.axes import principal_axes, whitener
 from closure_theory.numerics.checks import Array, Seed, as_count, require_memory
 from closure_theory.results import counted
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from closure_theory.ceiling.coordinates import whitened_cross
 from closure_theory.ceiling.whitening import sources_of
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array, as_count, check_choice, precision, to_numpy
 from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.results import Result, Summary, counted

@@ -14,7 +14,7 @@ from closure_theory.defaults import FOLDS, SHARE
 from closure_theory.estimate import ClosureEstimate, estimate_closure
 from closure_theory.estimate.cva import Decomposition, Variates
 from closure_theory.estimate.sources import read_item, spread_sample
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array, Seed, as_count, as_finite, as_number, check_choice
 from closure_theory.numerics.ridge import ridge_probe
 from closure_theory.results import counted

@@ -8,7 +8,7 @@ from closure_theory.ceiling.values import ValueSpan, as_discounts, span_of
 from closure_theory.data.episodes import Episodes, as_episodes
 from closure_theory.data.matching import aligned
 from closure_theory.estimate import estimate_closure
-from closure_theory.numerics.cca import whitener
+from closure_theory.numerics.axes import whitener
 from closure_theory.numerics.checks import Array, Seed
 from closure_theory.numerics.rank import RANK_TOLERANCE
 

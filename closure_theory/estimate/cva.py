@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from closure_theory.estimate.window import Index, Window
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array
 from closure_theory.numerics.rank import RANK_TOLERANCE
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from closure_theory.numerics.cca import principal_axes
+from closure_theory.numerics.axes import principal_axes
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
 
 FeatureMap: TypeAlias = Callable[[Array], Any]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from closure_theory.estimate.encoding import Encoder
 from closure_theory.estimate.lifts import Components
 from closure_theory.estimate.sources import Piece
-from closure_theory.numerics.cca import principal_axes
+from closure_theory.numerics.axes import principal_axes
 from closure_theory.numerics.checks import Array
 
 CANDIDATES = 256

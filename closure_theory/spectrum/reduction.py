@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from closure_theory.numerics.cca import column_signs
+from closure_theory.numerics.axes import column_signs
 from closure_theory.numerics.checks import Array, as_count, as_number
 from closure_theory.numerics.extended import extend
 from closure_theory.numerics.rank import numerical_rank

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from closure_theory.defaults import SHARE
-from closure_theory.numerics.cca import column_signs, whitener
+from closure_theory.numerics.axes import column_signs, whitener
 from closure_theory.numerics.checks import Array, as_count, as_number, check_choice
 from closure_theory.numerics.rank import RANK_TOLERANCE, numerical_rank, rank_gap
 from closure_theory.results import Result, Summary, counted
