@@ -23,6 +23,8 @@ from closure_theory.processes.base import Tokens
 _FAINT = 1e-200
 _RESCALE_BELOW = 1e-30
 _BLOCK = 128
+# A sampled token takes a sequence this far with a chance of about one in this many.
+_MOST_MAGNIFICATION = 1e7
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
@@ -100,6 +102,38 @@ def walk(
                 for i in range(size):
                     states[b, t, np.uint64(offset + i)] = state[i]
     return faint
+
+
+@_compiled
+def fragile(
+    operators: Array, normaliser: Any, start: Array, variants: Tokens, tokens: Tokens, floor: float
+) -> NDArray[np.bool_]:
+    """The sequences along which signed operators magnify a rounding error of the state too much."""
+    size = len(normaliser)
+    state, moved, error, moved_error = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    # Any direction that no process singles out.
+    rounding = np.sin(np.arange(1.0, size + 1))
+    flags = np.zeros(len(tokens), np.bool_)
+    for b in range(len(tokens)):
+        state[:], error[:] = start[b if len(start) > 1 else 0], 0.0
+        for t in range(tokens.shape[1]):
+            variant = variants[b, t] if variants.size else 0
+            probability = _move(state, operators, variant, tokens[b, t], normaliser, moved)
+            if probability <= floor:
+                break
+            inverse = 1 / probability
+            drift = _move(error, operators, variant, tokens[b, t], normaliser, moved_error)
+            errors = entries = 0.0
+            for i in range(size):
+                state[i] = moved[i] * inverse
+                entries += abs(state[i])
+            for i in range(size):
+                error[i] = (moved_error[i] - drift * state[i]) * inverse + entries * rounding[i]
+                errors += abs(error[i])
+            if errors > _MOST_MAGNIFICATION * entries:
+                flags[b] = True
+                break
+    return flags
 
 
 @_compiled

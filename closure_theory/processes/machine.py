@@ -7,6 +7,7 @@ import numpy as np
 
 from closure_theory.numerics.checks import Array
 from closure_theory.processes.base import Tokens, no_states, require_nonnegative
+from closure_theory.processes.precise import walk_precisely
 
 NO_VARIANTS: Tokens = np.empty((0, 0), np.int64)
 NO_UNIFORMS: Array = np.empty((0, 0))
@@ -16,6 +17,8 @@ _UNROLLED = (2, 3, 4)
 _MATRIX_PRODUCTS_FROM = 16
 # With negative entries a probability of zero comes out as rounding error; without them it is exact.
 _SIGNED_FLOOR = 1e-14
+# Rounding errors need a run of unlikely tokens to grow.
+_FRAGILE_FROM = 10
 
 
 class Machine:
@@ -53,17 +56,18 @@ class Machine:
         else:
             model = self.operators, self._cumulative_readout, self._loop_normaliser
             faint = kernels.walk(*model, start, variants, tokens, uniforms, self.floor, *outputs)
-        # Drawn tokens revive a faint state with a chance as faint, so only given tokens need the slow loop.
-        if self._may_fade and not uniforms.size:
-            for b in np.flatnonzero(faint):
-                chosen = variants[b] if variants.size else variants.ravel()
-                first = start[b % len(start)]
-                logs, exact = kernels.walk_in_logs(
-                    self._log_operators, self.normaliser.copy(), first, chosen, tokens[b]
-                )
+        # Drawn tokens revive a lost entry with a chance as faint as it is, so only given tokens need a slow loop.
+        for b in (
+            () if uniforms.size else np.flatnonzero(faint & self._may_fade | self._fragile(tokens, start, variants))
+        ):
+            sequence = start[b % len(start)], variants[b] if variants.size else variants.ravel(), tokens[b]
+            if self.signed:
+                probabilities[b], exact = walk_precisely(self.operators, self.normaliser, *sequence, self.floor)
+            else:
+                logs, exact = kernels.walk_in_logs(self._log_operators, self.normaliser.copy(), *sequence)
                 probabilities[b] = np.exp(logs)
-                if states.size:
-                    states[b, :, offset : offset + self.size] = exact
+            if states.size:
+                states[b, :, offset : offset + self.size] = exact
         return probabilities
 
     def score(self, tokens: Tokens, variants: Tokens = NO_VARIANTS) -> Array:
@@ -74,7 +78,7 @@ class Machine:
             return self.token_logs(tokens, variants).sum(axis=1)
         model = self.operators, self._loop_normaliser, self.initial
         scores = kernels.score(*model, variants, tokens, self.floor, self._may_fade)
-        if (unsure := np.isnan(scores)).any():
+        if (unsure := np.isnan(scores) | self._fragile(tokens, self.initial[None].copy(), variants)).any():
             scores[unsure] = self.token_logs(tokens, variants)[unsure].sum(axis=1)
         return scores
 
@@ -84,6 +88,13 @@ class Machine:
         if probabilities.size:
             require_nonnegative(probabilities, self.floor, tokens)
         return np.log(probabilities, out=np.full(tokens.shape, -np.inf), where=probabilities > self.floor)
+
+    def _fragile(self, tokens: Tokens, start: Array, variants: Tokens) -> Any:
+        from closure_theory.processes import kernels
+
+        if not self.signed or tokens.shape[1] < _FRAGILE_FROM:
+            return False
+        return kernels.fragile(self.operators, self._loop_normaliser, start, variants, tokens, self.floor)
 
     @cached_property
     def _log_operators(self) -> Array:

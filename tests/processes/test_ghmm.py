@@ -157,3 +157,12 @@ def test_negative_probabilities_beyond_the_checked_words_are_reported():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("ups", "downs"), [(60, 200), (300, 301)])
+def test_a_bloch_walk_comes_back_from_an_almost_pure_state(ups, downs):
+    # Tokens 0 and 1 weigh the two poles by 0.4 and 0.1, or by 0.1 and 0.4.
+    north, south = np.log([[0.4, 0.1], [0.1, 0.4]]) @ [ups, downs]
+    tokens, process = [0] * ups + [1] * downs, bloch_walk(alpha=1, beta=3)
+    assert process.log_probability(tokens) == pytest.approx(np.logaddexp(north, south) - np.log(2), abs=1e-9)
+    assert process.filter(tokens)[-1] == pytest.approx([1, 0, np.tanh((north - south) / 2)], abs=1e-9)
