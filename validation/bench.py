@@ -31,7 +31,7 @@ def _ratio(row: Comparison) -> str:
         return ""
     text = f"{row.ratio:,.0f}×" if row.ratio >= 100 else f"{row.ratio:.3g}×"
     if row.target is not None:
-        return f"{text} ({'meets' if row.ratio >= row.target else '**misses**'} {row.target:.2g}×)"
+        return f"{text} ({'meets' if row.ratio >= row.target else '**misses**'} {round(row.target, 2):g}×)"
     return text if row.ratio >= 1 else f"{text} (**slower**)"
 
 
