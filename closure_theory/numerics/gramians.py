@@ -97,8 +97,7 @@ def _stationary_state(ar: Double, A: Matrix, noise: Matrix, span: int | None) ->
             spread = variances.max() / variances.min(where=variances > 0, initial=math.inf)
             if careful and spread > _TOO_UNEVEN_TO_SLICE:
                 again = _stationary_state(ar, state.powers[0], state.noise, span)
-                units: list[Any] = [unit for unit in (state.unit, again.unit) if unit is not None]
-                again.unit = math.prod(units)
+                again.unit = state.unit if again.unit is None else state.map_from_z(again.unit[None])[0]
                 return again
             drift *= math.sqrt(spread)
         # The powers may have looked negligible only in the given units.

@@ -1,6 +1,7 @@
 """Filtering with as many digits as it takes, for the rare sequence on which signed operators cancel them away."""
 
 import decimal
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from closure_theory.processes.base import Tokens
 
 _DIGITS = (60, 250, 1000, 4000)
 
-_exact = np.frompyfunc(decimal.Decimal, 1, 1)
+_exact: Any = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 def walk_precisely(
