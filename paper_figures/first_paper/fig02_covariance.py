@@ -35,8 +35,8 @@ PLATE = Plate(
     title="Figure 2. Covariance against closure",
     caption=f"The position of one damped oscillator, seen by {CHANNELS} noisy sensors for {STEPS:,} steps. (a) The "
     f"principal components of a frame. (b) The canonical correlations between {HORIZON} past and {HORIZON} future "
-    "frames, from `estimate_closure`, inside the exact ones; and the same for shuffled frames and for independent "
-    "noise of the same covariance. (c) The error floor of each, in the sensors' units.",
+    "frames, from `estimate_closure`, with the exact ones as rings; and the same for shuffled frames and for "
+    "independent noise of the same covariance. (c) The error floor of each, in the sensors' units.",
     layout="abc",
     draw=draw,
 )

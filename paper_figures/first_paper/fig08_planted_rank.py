@@ -32,9 +32,9 @@ def widths_by_rank(ax: Axes, widths: dict[str, np.ndarray]) -> None:
 
 PLATE = Plate(
     title="Figure 8. Planted ranks",
-    caption="A small RSSM that only reconstructs, on families of our own, since the paper does not give its. (a) What "
-    "each width rebuilds. (b) The narrowest sufficient latent by `minimal_width`, with the families drawn slightly "
-    "apart.",
+    caption="A small RSSM that only reconstructs, on families of our own, since the paper's are not specified. (a) "
+    "What each width rebuilds. (b) The narrowest sufficient latent by `minimal_width`, with the families drawn "
+    "slightly apart.",
     layout="ab",
     draw=draw,
     claims=("planted-rank",),

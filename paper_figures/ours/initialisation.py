@@ -21,9 +21,9 @@ def draw(panels: list[Axes], runs: Runs) -> None:
 
 PLATE = Plate(
     title="Initial scale and optimiser",
-    caption="The transformer on the five independent factors, under two optimisers and from initial weights of two "
-    "standard deviations, with a line for each seed. Training runs from left to right in both panels, and the dotted "
-    "line is the loss at which the dimensions are compared.",
+    caption="The transformer on the five independent factors, under two optimisers and from two scales of initial "
+    "weights, named by their standard deviation, with a line for each seed. Training runs from left to right in both "
+    "panels, and the dotted line is the loss at which the dimensions are compared.",
     layout="ab",
     draw=draw,
     claims=("initialisation",),
