@@ -232,7 +232,7 @@ def _measure_world(
 def _measures(blind: ClosureEstimate, informed: ClosureEstimate, rng: np.random.Generator) -> list[float]:
     explained = 1 - blind.held_out_variance_errors**2
     rank = int((explained >= _RANK_SHARE * explained.max()).argmax()) if explained.max() >= _LEAST_EXPLAINED else 0
-    floors = informed.controls(rng).held_out_floors
+    floors = informed.controls(rng).held_out_variance_floors
     excess = floors["shuffled"] ** 2 - floors["data"] ** 2
     return [blind.held_out_variance_floor, rank, excess, floors["shuffled"], floors["iid"]]
 

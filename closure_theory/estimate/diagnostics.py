@@ -28,7 +28,7 @@ class HorizonSweep(Result):
     horizons: tuple[int, ...]
     ranks: tuple[int, ...]
     needed_dimensions: tuple[int, ...]
-    held_out_floors: tuple[float, ...]
+    held_out_variance_floors: tuple[float, ...]
     share: float
 
     def summary(self) -> Summary:
@@ -36,7 +36,7 @@ class HorizonSweep(Result):
             "horizon": self.horizons,
             "rank": self.ranks,
             f"needed for {100 * self.share:.4g}%": self.needed_dimensions,
-            "held-out floor": self.held_out_floors,
+            "held-out floor": self.held_out_variance_floors,
         }
         counts = (("The rank", self.ranks), ("the needed dimension", self.needed_dimensions))
         verdict = "; ".join(f"{name} {self._course(values)}" for name, values in counts)
@@ -61,7 +61,7 @@ class Controls(Result):
 
     correlations: dict[str, Array]
     ranks: dict[str, int]
-    held_out_floors: dict[str, float]
+    held_out_variance_floors: dict[str, float]
 
     _derived = ("collapsed",)
 
@@ -75,7 +75,7 @@ class Controls(Result):
             "series": list(self.ranks),
             "rank": list(self.ranks.values()),
             "top correlation": [values.max(initial=0.0) for values in self.correlations.values()],
-            "held-out floor": list(self.held_out_floors.values()),
+            "held-out floor": list(self.held_out_variance_floors.values()),
         }
         verdict = "Both controls collapse to rank 0." if self.collapsed else "A control keeps a rank: try another rng."
         return Summary("Controls without dynamics", table, verdict)

@@ -77,6 +77,9 @@ def open_loop(
         if model.continuous != (dt is not None):
             advice = "pass its sampling step as dt=" if model.continuous else "leave out dt="
             raise ValueError(f"this system is in {'continuous' if model.continuous else 'discrete'} time: {advice}")
+        if model.Q is not None and np.shape(C)[-1:] == (len(model.C),):
+            # A query on a VAR's variables, and not on its whole companion state.
+            C = as_matrix(C, "C") @ model.C
         A, C, Q = model.A, model.C if C is None else C, model.Q if Q is None else Q
         if B is None:
             B, D = model.B, model.D if C is model.C and D is None else D

@@ -26,7 +26,9 @@ def draw(panels: list[Axes]) -> None:
     closure.plot(np.arange(len(exact)) + 1, exact, "o", color=RED, markersize=10, fillstyle="none", label="exact")
     controls.plot(closure).set_title("The closure, and two controls")
 
-    bars = floors.bar(list(controls.ranks), list(controls.held_out_floors.values()), 0.6, color=(BLUE, ORANGE, GREEN))
+    bars = floors.bar(
+        list(controls.ranks), list(controls.held_out_variance_floors.values()), 0.6, color=(BLUE, ORANGE, GREEN)
+    )
     floors.bar_label(bars, fmt="{:.3f}")
     floors.set(ylabel="held-out error floor", ylim=(0, 1.1), title="What cannot be predicted")
 

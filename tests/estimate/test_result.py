@@ -25,7 +25,7 @@ def test_a_sweep_equals_estimates_at_each_horizon(oscillator):
     sweep = estimate_closure(output, 8).sweep([8, 1, 2])
     direct = estimate_closure(output[:-6], 2)
     assert (sweep.horizons, sweep.ranks) == ((1, 2, 8), (1, 2, 2))
-    assert sweep.held_out_floors[1] == pytest.approx(direct.held_out_variance_floor, abs=1e-10)
+    assert sweep.held_out_variance_floors[1] == pytest.approx(direct.held_out_variance_floor, abs=1e-10)
     assert "rank settles at 2 from horizon 2" in repr(sweep)
     assert "not been seen to settle" in repr(direct.sweep())
     assert "longer past or horizon" in repr(direct)
@@ -40,7 +40,7 @@ def test_controls_collapse_to_the_level_of_chance(series, rng):
     assert controls.to_dict()["collapsed"]
     for name in ("shuffled", "iid"):
         assert 0.6 < controls.correlations[name][0] / estimate.correlations[2] < 1.7
-        assert controls.held_out_floors[name] > 0.995
+        assert controls.held_out_variance_floors[name] > 0.995
 
 
 @pytest.mark.parametrize("kind", ["spectrum", "errors", "loadings"])

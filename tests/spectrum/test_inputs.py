@@ -73,6 +73,7 @@ def test_a_fitted_var_predicts_as_statsmodels_does():
     series = simulate(A, C, 400, R=0.1).query
     fit = VAR(series).fit(2, trend="n")
     spectrum = closure_spectrum(fit, H=3)
+    same(closure_spectrum(fit, [1, 2], 3), closure_spectrum(fit, [1, 2, 0, 0], 3))
     forecast = spectrum.predictor() @ spectrum.encoder() @ series[:-3:-1].ravel()
     np.testing.assert_allclose(forecast, fit.forecast(series[-2:], 3).ravel(), atol=1e-9)
     assert spectrum.variance_floor**2 * spectrum.query_variance == pytest.approx(fit.mse(3).sum(axis=0).trace())
