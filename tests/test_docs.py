@@ -5,6 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from validation import scorecard
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,3 +38,8 @@ def test_links_resolve(page):
     prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_scorecard_page_follows_the_records():
+    printed = CliRunner().invoke(scorecard.command, ["--markdown"]).stdout
+    assert (ROOT / "docs" / "scorecard.md").read_text(encoding="utf-8") == printed

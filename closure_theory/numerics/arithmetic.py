@@ -106,12 +106,23 @@ class Double:
             return lapack.dgeqrf(rows)[0][:width] * _upper_triangle(width)
         return np.tril(lapack.dgeqrt(_qr_block(width), rows)[0][:width].T).T
 
+    def first_doubled(self, rows: Matrix, power: Matrix) -> Matrix:
+        """`doubled` for the Gram matrix of `rows`, which are usually diagonal."""
+        size = power.shape[-1]
+        if size >= _TRIANGULAR_SIZE and rows.shape == (size, size) and bandwidth(rows) == (0, 0):
+            deviations = rows.diagonal()
+            gram = blas.dsyrk(1.0, power * deviations[:, None], trans=1, lower=1)
+            gram[np.diag_indices(size)] += deviations**2
+            return gram
+        moved = self.product(rows, power)
+        return self.product(rows.mT, rows) + self.product(moved.mT, moved)
+
     def doubled(self, gram: Matrix, power: Matrix) -> Matrix:
         """gram + powerᵀ gram power, written over the positive definite `gram`. Only lower triangles count."""
         if len(gram) < _TRIANGULAR_SIZE:
             gram += power.T.dot(gram).dot(power)
             return gram
-        moved = blas.dtrmm(1.0, self._cholesky(gram), power, lower=1, trans_a=1)
+        moved = blas.dtrmm(1.0, self._cholesky(gram, clean=False), power, lower=1, trans_a=1)
         return blas.dsyrk(1.0, moved, beta=1.0, c=gram, trans=1, lower=1, overwrite_c=1)
 
     def root(self, gram: Matrix, reference: Array) -> tuple[Matrix, Any]:
@@ -133,13 +144,16 @@ class Double:
         if not matrix.size:
             return np.zeros(0)
         tall = matrix if len(matrix) > matrix.shape[1] else matrix.T
+        if tall.size >= _RECURSIVE_QR_ENTRIES and len(tall) >= 1.3 * tall.shape[1]:
+            # The SVD would start with a QR factorisation of its own, but a slower one.
+            tall = Double.compress(self, tall)
         _, values, _, failed = lapack.dgesdd(tall, compute_uv=0, lwork=_svd_workspace(*tall.shape))
         if failed:
             raise DigitsLost
         return values
 
-    def _cholesky(self, gram: Array) -> Array:
-        factor, failed = lapack.dpotrf(gram, lower=1)
+    def _cholesky(self, gram: Array, clean: bool = True) -> Array:
+        factor, failed = lapack.dpotrf(gram, lower=1, clean=clean)
         if failed:
             raise DigitsLost
         return factor
@@ -185,7 +199,7 @@ class Stacked(Double):
         self.lose(np.where(finite, 1.0, np.inf))
         return np.linalg.svd(np.where(finite[:, None, None], matrix, 0.0), compute_uv=False)
 
-    def _cholesky(self, gram: Matrix) -> Matrix:
+    def _cholesky(self, gram: Matrix, clean: bool = True) -> Matrix:
         try:
             return np.linalg.cholesky(gram)
         except np.linalg.LinAlgError:

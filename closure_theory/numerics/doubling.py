@@ -89,8 +89,7 @@ def gramian_factor(ar: Double, rows: Matrix, powers: list[Matrix]) -> tuple[Matr
     """A factor of Σ_k P^kᵀ rowsᵀ rows P^k, and the loss from forming that sum where it was well enough conditioned."""
     if ar.forms_gramians and rows.shape[-2] >= rows.shape[-1]:
         with contextlib.suppress(DigitsLost):
-            moved = rows @ powers[0]
-            gram = rows.mT @ rows + moved.mT @ moved
+            gram = ar.first_doubled(rows, powers[0])
             for power in powers[1:]:
                 gram = ar.doubled(gram, power)
             lower, loss = ar.root(gram, diagonal(gram))

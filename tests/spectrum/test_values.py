@@ -95,6 +95,11 @@ def test_short_and_long_horizons_match_the_dense_formula(n, inputs, H):
     np.testing.assert_allclose(stationary_covariance(A, Q), W, atol=1e-10 * W.max())
 
 
+def test_a_large_system_with_diagonal_noise():
+    A, Q = random_system(np.random.default_rng(0), 110)[0], np.diag(np.linspace(0.5, 3, 110))
+    np.testing.assert_allclose(stationary_covariance(A, Q), scipy.linalg.solve_discrete_lyapunov(A, Q), atol=1e-10)
+
+
 def test_the_infinite_horizon_is_the_limit():
     A, _, C = random_system(np.random.default_rng(0), 5, 0.7)
     limit, long = closure_spectrum(A, C, math.inf, R=0.1), closure_spectrum(A, C, 100, R=0.1)
