@@ -16,7 +16,7 @@ from closure_theory.numerics.checks import EPS, Array
 # A float64 matrix, a stack of them or an Extended: whatever has @, +, -, .mT and .shape.
 Matrix: TypeAlias = Any
 
-# float64 results are accepted up to this loss, which leaves about 12 digits of the largest value.
+# float64 results are accepted up to this loss, which leaves 11 or 12 digits of the largest value.
 TOLERATED_LOSS = 5e3
 
 # Sizes from which LAPACK's recursive QR, and symmetric products, repay their set-up.

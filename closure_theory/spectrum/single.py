@@ -61,7 +61,7 @@ def as_horizon(H: Any) -> float:
 
 
 def system_spectrum(system: LinearSystem, horizon: float) -> SystemSpectrum:
-    """The spectrum of a checked system, to about 12 digits of its largest value or better."""
+    """The spectrum of a checked system, to 11 digits of its largest value or better."""
     outputs = len(system.C)
     require_memory(8 * 12 * outputs**2, "a query with so many outputs")
     system, solution = _resolved(system, horizon)
