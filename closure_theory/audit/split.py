@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from closure_theory.data.episodes import as_episodes
 from closure_theory.data.matching import aligned, as_one_episode_if_frames
+from closure_theory.defaults import SPLITS
 from closure_theory.numerics.axes import whitener
 from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, type_precision
 from closure_theory.numerics.rank import RANK_TOLERANCE
 from closure_theory.numerics.ridge import variances
 from closure_theory.results import counted
-
-SPLITS = ("auto", "episodes", "blocks")
 
 _COARSEST_ROUNDING = 1e-4
 _FEWEST_ROWS_A_FOLD = 10

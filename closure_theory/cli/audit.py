@@ -8,7 +8,7 @@ import click
 
 from closure_theory.cli.data_options import COLUMNS_HELP, DataFile, columns_option, data_options
 from closure_theory.cli.output import emit, output_options
-from closure_theory.defaults import ALPHA, FOLDS, MIN_R2
+from closure_theory.defaults import ALPHA, FOLDS, MIN_R2, SPLITS
 
 
 def _page_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
@@ -37,7 +37,7 @@ def _page_path(context: click.Context, parameter: click.Parameter, path: Path | 
 @click.option("--alpha", default=ALPHA, help="The p-value that it needs.")
 @click.option(
     "--split",
-    type=click.Choice(["auto", "episodes", "blocks"]),
+    type=click.Choice(SPLITS),
     default="auto",
     help="Hold out whole episodes or blocks of time.",
 )

@@ -9,7 +9,7 @@ import click
 
 from closure_theory.cli.data_options import COLUMNS_HELP, DataFile, data_options
 from closure_theory.cli.output import emit, output_options
-from closure_theory.defaults import ALPHA, SHARE
+from closure_theory.defaults import ALPHA, CONDITIONS, SHARE
 from closure_theory.results import Result, Summary
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class _WithChecks(Result):
 @data_options("query", "actions", "observations", "rewards")
 @click.option(
     "--condition",
-    type=click.Choice(["auto", "actions", "policy"]),
+    type=click.Choice(CONDITIONS),
     default="auto",
     help="Given the actions, or under the policy that chose them; auto is the first unless feedback rules it out.",
 )

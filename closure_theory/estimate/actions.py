@@ -7,7 +7,6 @@ import numpy as np
 from closure_theory.estimate.analysis import Analysis
 from closure_theory.estimate.cva import Decomposition, Question, resolved_whitener, submatrix
 
-CONDITIONS = ("auto", "actions", "policy")
 _DETERMINISTIC_SHARE = 0.99
 _NOTABLE_SHARE = 0.1
 _UNANSWERABLE = (

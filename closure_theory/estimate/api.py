@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from closure_theory.defaults import ALPHA, SHARE
-from closure_theory.estimate.actions import CONDITIONS, apply_condition
+from closure_theory.defaults import ALPHA, CONDITIONS, SHARE
+from closure_theory.estimate.actions import apply_condition
 from closure_theory.estimate.analysis import Analysis
 from closure_theory.estimate.cluster import as_partitions
 from closure_theory.estimate.lifts import as_lift

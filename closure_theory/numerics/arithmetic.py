@@ -136,7 +136,7 @@ class Double:
         """X rows, where X covariance Xᵀ = I. Directions without variance are left out, or refused."""
         return blas.dtrsm(1.0, self.root(covariance, reference)[0], rows.T, side=1, lower=1, trans_a=1).T
 
-    def principal_axes(self, matrix: Matrix) -> Array:
+    def grading_axes(self, matrix: Matrix) -> Array:
         """Rows that set `matrix`'s large directions apart from its small ones, where that is worth the time."""
         return np.eye(matrix.shape[-2])
 

@@ -74,7 +74,7 @@ class Careful(Double):
         # A float64 eigenvalue is trusted down to `resolved`; a second look magnifies those below it.
         resolved = 1e-12
         for last in (False, True):
-            covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
+            covariance, rows = _transformed(whitener, covariance, rows)
             variances, vectors = np.linalg.eigh(covariance.high)
             if last or variances.min(initial=1.0) > resolved:
                 break
@@ -84,13 +84,13 @@ class Careful(Double):
         self._smallest_variance = min(self._smallest_variance, magnified[kept].min(initial=1.0))
         self.lose(1 / self._smallest_variance)
         whitener = (vectors[:, kept] / np.sqrt(variances[kept])).T
-        covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
+        covariance, rows = _transformed(whitener, covariance, rows)
         if variances[kept].min(initial=1.0) < 1e-3:
             whitener = np.linalg.inv(self._cholesky(covariance.high))
-            covariance, rows = whitener @ covariance @ whitener.T, whitener @ rows
+            covariance, rows = _transformed(whitener, covariance, rows)
         return _polished(covariance, rows)
 
-    def principal_axes(self, matrix: Matrix) -> Array:
+    def grading_axes(self, matrix: Matrix) -> Array:
         return np.linalg.svd(self.round(matrix))[0].T
 
     def singular_values(self, matrix: Matrix) -> Array:
@@ -106,6 +106,11 @@ class Mixed(Double):
 
     def round(self, matrix: Matrix) -> Array:
         return matrix.high if isinstance(matrix, Extended) else matrix
+
+
+def _transformed(whitener: Array, covariance: Extended, rows: Extended) -> tuple[Extended, Extended]:
+    across = Extended(whitener)
+    return across @ covariance @ across.mT, across @ rows
 
 
 def _projected(basis: Array, rows: Extended) -> Extended:

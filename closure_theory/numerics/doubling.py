@@ -65,6 +65,11 @@ def squarings(
     return powers, norms
 
 
+def squaring_loss(powers: list[Matrix]) -> float:
+    """The loss in a sum over these powers: each squaring doubles a power's relative error."""
+    return 2 ** len(powers) / 18
+
+
 def stacked_rows(ar: Double, rows: Matrix, powers: list[Matrix], horizon: float, *, compressed: bool = True) -> Matrix:
     """[rows; rows P; …; rows P^(horizon-1)] from the squarings of P, or a short factor of its Gram matrix."""
     size = rows.shape[-1]

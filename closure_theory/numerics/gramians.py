@@ -12,7 +12,7 @@ import scipy.linalg
 from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
 from closure_theory.numerics.careful import Careful
 from closure_theory.numerics.checks import EPS, Array
-from closure_theory.numerics.doubling import column_squares, gramian_factor, squarings
+from closure_theory.numerics.doubling import column_squares, gramian_factor, squaring_loss, squarings
 from closure_theory.numerics.extended import SLICED_ERROR, Extended
 
 # Ratios between the states' variances from which norms mislead, and from which sliced products lose digits.
@@ -78,8 +78,7 @@ def _stationary_state(ar: Double, A: Matrix, noise: Matrix, span: int | None) ->
     size, careful, squarer = A.shape[-1], isinstance(ar, Careful), ar.for_powers
     spreads = noise.shape[-2] < size
     powers, norms = squarings(squarer, A, span=size if careful else span or 1, spreads=spreads or span is None)
-    # Squaring doubles a power's relative error.
-    drift = 2 ** len(powers) / 18
+    drift = squaring_loss(powers)
     if squarer is not ar:
         powers, drift = [ar.round(power) for power in powers], drift * SLICED_ERROR / EPS
     ar.lose(drift)
@@ -116,7 +115,7 @@ def given_state(ar: Double, A: Matrix, noise: Matrix, factor: Matrix, horizon: f
         variances = np.where(variances > 0, variances, reached)
     state = _in_even_units(ScaledState(None, [A], factor, noise, variances))
     state.powers, norms = squarings(ar, state.powers[0], horizon)
-    ar.lose(_growth(ar, state, norms) * max(2 ** len(norms) / 18, 1.0))
+    ar.lose(_growth(ar, state, norms) * max(squaring_loss(state.powers), 1.0))
     return state
 
 

@@ -68,7 +68,7 @@ class Filter:
     def whitened_future(self, run: Run) -> tuple[Matrix, int]:
         """Σ^(-½) O up to a rotation, for the covariance Σ and observability matrix O of `run`; and the rank of Σ."""
         ar = self.ar
-        axes = ar.lift(ar.principal_axes(run.information @ self.state.factor.mT))
+        axes = ar.lift(ar.grading_axes(run.information @ self.state.factor.mT))
         information = axes @ run.information
         signal = information @ self.state.factor.mT
         covariance = axes @ axes.mT + signal @ signal.mT

@@ -11,7 +11,7 @@ import scipy.linalg
 from closure_theory.numerics.arithmetic import DigitsLost, Double, Matrix
 from closure_theory.numerics.careful import Careful, Mixed
 from closure_theory.numerics.checks import Array, as_matrix
-from closure_theory.numerics.doubling import gramian_factor
+from closure_theory.numerics.doubling import gramian_factor, squaring_loss
 from closure_theory.numerics.gramians import stationary_state
 from closure_theory.numerics.precision import with_enough_digits
 from closure_theory.spectrum.solve import padded, product_singular_values
@@ -70,7 +70,7 @@ def gramian_factors(A: Array, B: Array, C: Array, continuous: bool) -> GramianFa
         if isinstance(ar, Mixed):
             # A slow pole magnifies the rounding of B and C even where they barely touch it.
             touch = math.sqrt(ar.squared_norm(state.noise) * ar.squared_norm(outputs) / len(A))
-            ar.lose(2 ** len(state.powers) / 72 * touch / values.max(initial=0.0))
+            ar.lose(squaring_loss(state.powers) / 4 * touch / values.max(initial=0.0))
         reachability, observability = state.factor_for_x(state.factor), state.map_from_x(observability)
         if unit is not None:
             reachability, observability = reachability * unit, observability * (1 / unit)

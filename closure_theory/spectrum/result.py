@@ -27,9 +27,16 @@ def error_curve(values: Array, floor: Any, total: Any) -> Array:
     return np.sqrt(np.minimum(np.asarray(floor)[..., None] ** 2 + tails / total[..., None], 1.0))
 
 
+def relative_error(residual: Any, total: Any) -> Any:
+    """√(residual / total); 1 at an infinite horizon, and 0 for a query that never varies."""
+    if isinstance(total, np.ndarray) or isinstance(residual, np.ndarray):
+        return np.sqrt(np.maximum(residual, 0) / total)
+    return 1.0 if total == math.inf else math.sqrt(max(residual, 0) / total) if total > 0 else 0.0
+
+
 def error_floor(values: Array, total: float) -> float:
     """The relative error left once the squares of all `values` are explained, of a `total` variance."""
-    return math.sqrt(max(1 - float(values @ values / total), 0)) if total > 0 else 0.0
+    return float(relative_error(total - values @ values, total))
 
 
 def dimension_for_share(values: Array, share: float) -> int:

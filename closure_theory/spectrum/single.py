@@ -10,7 +10,7 @@ import numpy as np
 from closure_theory.numerics.checks import Array, as_count, require_memory
 from closure_theory.numerics.precision import IllConditioned, with_enough_digits
 from closure_theory.numerics.rank import numerical_rank
-from closure_theory.spectrum.result import ClosureSpectrum
+from closure_theory.spectrum.result import ClosureSpectrum, relative_error
 from closure_theory.spectrum.solve import Solution, padded, solve
 from closure_theory.spectrum.system import LinearSystem, check_stable, stationary_factor
 
@@ -133,10 +133,3 @@ def closure_rank(solution: Solution) -> Any:
     """Either list has the closure's rank (Lemma 1), but Hankel values alone would miss an output in tiny units."""
     hankel, correlations = solution.hankel, solution.correlations
     return np.maximum(numerical_rank(hankel), numerical_rank(correlations, _CORRELATION_TOLERANCE))
-
-
-def relative_error(residual: Any, total: Any) -> Any:
-    """√(residual / total); 1 at an infinite horizon, and 0 for a query that never varies."""
-    if isinstance(total, np.ndarray) or isinstance(residual, np.ndarray):
-        return np.sqrt(np.maximum(residual, 0) / total)
-    return 1.0 if total == math.inf else math.sqrt(max(residual, 0) / total) if total > 0 else 0.0

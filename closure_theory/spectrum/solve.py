@@ -109,7 +109,7 @@ def product_singular_values(ar: Double, product: Matrix, rows: Matrix, state: Sc
     # Below 1e-150 the squares that were summed on the way have underflowed.
     ar.lose(ar.larger(terms, 1e-146 * (largest > 0)) / ar.larger(largest, EPS * terms + 1e-300))
     # All that is left is the rounding of the inputs: the future does not depend on the state.
-    return values if ar.forms_gramians or largest > 16 * EPS * terms else np.zeros_like(values)
+    return values if not isinstance(ar, Careful) or largest > 16 * EPS * terms else np.zeros_like(values)
 
 
 def _future_covariance(observability: Array, present: Array, factor: Array, output_noise: Array) -> Array:

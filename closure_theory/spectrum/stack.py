@@ -10,8 +10,8 @@ from closure_theory.numerics.arithmetic import TOLERATED_LOSS, Stacked
 from closure_theory.numerics.checks import Array, as_count, as_finite, check_choice, precision, to_numpy
 from closure_theory.numerics.gramians import covariance_factor
 from closure_theory.results import Result, Summary, counted
-from closure_theory.spectrum.result import METRICS, error_curve
-from closure_theory.spectrum.single import SystemSpectrum, closure_rank, relative_error, system_spectrum
+from closure_theory.spectrum.result import METRICS, error_curve, relative_error
+from closure_theory.spectrum.single import SystemSpectrum, closure_rank, system_spectrum
 from closure_theory.spectrum.solve import padded, solve
 from closure_theory.spectrum.sources import open_loop
 from closure_theory.spectrum.system import LinearSystem, noise_factor
@@ -93,11 +93,10 @@ def stack_spectrum(A: Any, C: Any, horizon: float, Q: Any, R: Any) -> SpectrumSt
     columns: list[Any] = [*np.zeros((2, count, length)), np.zeros(count, np.int64), *np.zeros((4, count))]
     accurate = np.zeros(count, bool)
     step = max(_BATCH_ENTRIES // max(size, outputs) ** 2, 1)
+    shared = [np.broadcast_to(matrix, (count, *matrix.shape[-2:])) for matrix in (C, noise, output_noise)]
     for start in range(0, count if max(size, outputs) <= _LARGEST_BATCHED else 0, step):
         part = slice(start, start + step)
-        batch = LinearSystem(
-            A[part], _rows(C, count)[part], _rows(noise, count)[part], _rows(output_noise, count)[part]
-        )
+        batch = LinearSystem(A[part], shared[0][part], shared[1][part], shared[2][part])
         accurate[part], values = _solve_batch(batch, horizon, length)
         for column, value in zip(columns, values, strict=True):
             column[part] = value
@@ -119,10 +118,6 @@ def _solve_batch(batch: LinearSystem, horizon: float, length: int) -> tuple[Any,
         )
     values = [padded(found.correlations, length), padded(found.hankel, length), closure_rank(found)]
     return ar.loss <= TOLERATED_LOSS, [*values, found.dimension, found.variance, *floors]
-
-
-def _rows(matrix: Array, count: int) -> Array:
-    return np.broadcast_to(matrix, (count, *matrix.shape[-2:]))
 
 
 def _factors(covariance: Any, name: str, count: int, size: int) -> tuple[Array, Any]:
