@@ -55,9 +55,10 @@ def plot_sweep(sweep: "HorizonSweep", ax: Axes | None = None) -> Axes:
     # Evenly spaced, so that an infinite horizon has a place.
     ticks = range(0, len(sweep.spectra), math.ceil(len(sweep.spectra) / 12))
     ax.set_xticks(ticks, [f"{sweep.horizons[tick]}".replace("inf", "∞") for tick in ticks])
-    ax.set(xlabel="horizon", ylabel="canonical correlation", ylim=(0, 1.02), title="Closure by horizon")
+    ax.set(xlabel="horizon", ylabel="canonical correlation", title="Closure by horizon")
+    ax.set(ylim=(0, 1.25), yticks=np.linspace(0, 1, 6))
     if max(sweep.ranks):
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(frameon=False, ncols=3, loc="upper right", fontsize="small")
     return ax
 
 
